@@ -1,0 +1,9 @@
+"""Release data X while hiding a private label C, within a distortion budget.
+
+The public names are listed in `__init__.pyi`. Each loads on first use, so a script pays only for the
+libraries that it needs.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from gaussleak.cli import main
+
+main(prog_name="gaussleak")

@@ -1,0 +1,1 @@
+"""Real tables: reading them, auditing them and releasing them."""

@@ -1,0 +1,1 @@
+"""Mechanisms that hide the label, and the optimisers that find them."""

@@ -1,0 +1,1 @@
+"""Things that leak: laws of an observation given the private label."""

@@ -1,0 +1,1 @@
+"""The bottom layer: argument checks, special functions and integrals."""

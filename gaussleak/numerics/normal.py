@@ -1,0 +1,25 @@
+"""The standard normal law."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import Real, plain
+
+LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def q_function(x: ArrayLike) -> Real:
+    """Q(x) = P(N > x) for a standard normal N, equation (24), with full relative accuracy in the tail."""
+    return plain(ndtr(-checks.numbers("x", x, "a number", lambda v: v == v)))
+
+
+def log_pdf(x: Real) -> Real:
+    return -0.5 * x * x - LOG_SQRT_2PI
+
+
+def pdf(x: Real) -> Real:
+    return np.exp(log_pdf(x))
