@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.numerics import checks
@@ -13,6 +15,11 @@ def nats_per_unit(base: float) -> float:
     """How many nats make one unit of information in the given base of the logarithm."""
     base = checks.numbers("base", base, "finite and above 1", lambda v: (v > 1) & (v < math.inf))
     return math.log(base if isinstance(base, float) else checks.scalar("base", base))
+
+
+def each_order(nats: Callable[[float], float], alpha: Real) -> Real:
+    """Apply a measure that takes one order at a time to an order or an array of orders."""
+    return plain(np.reshape([nats(float(order)) for order in np.ravel(alpha)], np.shape(alpha)))
 
 
 class Measures(ABC):

@@ -1,0 +1,155 @@
+"""Shifting each class towards the other, with or without noise (Xiao & Khisti, section IV)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gaussleak.mechanisms import guard
+from gaussleak.mechanisms.base import Mechanism, Question, ask
+from gaussleak.mechanisms.targets import meeting_target
+from gaussleak.models.binary import BinaryGaussian
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import Real, Seed, freeze, plain, show
+
+if TYPE_CHECKING:
+    from mpmath import mpf
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMechanism(Mechanism):
+    """Z = X + (1-C)·beta0 - C·beta1 + gamma·N for a standard normal N, equations (10) and (50).
+
+    The shifts may have either sign, and the parameters broadcast with the model's.
+    """
+
+    model: BinaryGaussian
+    beta0: Real
+    beta1: Real
+    gamma: Real = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, BinaryGaussian):
+            raise ValueError(f"model must be a BinaryGaussian, got {type(self.model).__name__}")
+        fields = {
+            "beta0": checks.finite("beta0", self.beta0),
+            "beta1": checks.finite("beta1", self.beta1),
+            "gamma": checks.nonnegative("gamma", self.gamma),
+        }
+        checks.broadcast(**self.model.parameters, **fields)
+        freeze(self, **fields)
+
+    def __repr__(self) -> str:
+        return (
+            f"AffineMechanism(beta0={show(self.beta0)}, beta1={show(self.beta1)}, gamma={show(self.gamma)}, "
+            f"distortion={show(self.distortion)}, map_accuracy={show(self.map_accuracy())})"
+        )
+
+    @property
+    def distortion(self) -> Real:
+        """E(Z-X)² = p·beta0² + (1-p)·beta1² + gamma². The paper's (15) has the two weights swapped."""
+        return plain(_distortion(self.model.p, self.beta0, self.beta1, self.gamma))
+
+    @cached_property
+    def released(self) -> BinaryGaussian:
+        """The law of Z given C."""
+        p, mu0, mu1, sigma = self.model
+        moved = mu0 + self.beta0
+        # Shifts that add up to the gap leave equal means, whatever the rounding of each.
+        closed = self.beta0 + self.beta1 == mu1 - mu0
+        return BinaryGaussian(
+            p, moved, np.where(closed, moved, mu1 - self.beta1), np.hypot(sigma, self.gamma)
+        )
+
+    def _scalars(self) -> tuple[float, ...]:
+        return tuple(checks.scalar(name, getattr(self, name)) for name in ("beta0", "beta1", "gamma"))
+
+    def sibson_precise(self, alpha: float, digits: int = 50, *, base: float = math.e) -> mpf:
+        """`sibson` to `digits` significant digits, as an mpmath number, for a single mechanism."""
+        return self.model._sibson_precise(alpha, digits, base, *self._scalars())
+
+    def privatize(
+        self, x: ArrayLike, c: ArrayLike, *, rng: Seed = None, allow_discrete: bool = False
+    ) -> Real:
+        """Release the values `x`, whose labels `c` are 0 or 1.
+
+        Whole numbers, coarsely rounded and heavily repeated values are refused, since a shift exposes their
+        label; `allow_discrete=True` accepts that. The leakage figures hold only if x follows the model.
+        """
+        beta0, beta1, gamma = self._scalars()
+        values = np.asarray(checks.finite("x", x))
+        labels, generator = checks.labels("c", c, 2, values.shape), checks.generator(rng)
+        safe = guard.continuous(
+            values.ravel(), generator, allow_discrete=allow_discrete, moved=beta0 != -beta1
+        )
+        z = safe.reshape(values.shape) + np.array([beta0, -beta1])[labels]
+        return plain(z + generator.normal(0, gamma, z.shape) if gamma else z)
+
+
+def optimal_affine(
+    p: ArrayLike,
+    mu0: ArrayLike,
+    mu1: ArrayLike,
+    sigma: ArrayLike,
+    D: ArrayLike | None = None,
+    *,
+    target: ArrayLike | None = None,
+    metric: str = "map",
+    alpha: float | None = None,
+) -> AffineMechanism:
+    """The shifts that leak least within the distortion budget D (Theorems IV.1-IV.3).
+
+    The total shift is `β = min(√(D/q), |mu1 - mu0|)` with q = p(1-p), split as (1-p)β and pβ. The same
+    shifts are best for MAP accuracy and for Sibson information of every order.
+
+    With `target` in place of D, the result is the cheapest mechanism whose `metric` is at most the target,
+    and its `distortion` is the least budget. `metric` is "map" (an accuracy), "maximal_leakage",
+    "mutual_information" or "sibson" with `alpha` (nats). The arguments broadcast.
+    """
+    model, question = BinaryGaussian(p, mu0, mu1, sigma), ask(D, target, metric, alpha)
+    check_shapes(model, question)
+    if question.budget is None:
+        return meeting_target(model, question, lambda d: shifting(model, shift_to(model, d)))
+    return shifting(model, affordable_shift(model, question.budget), budget=question.budget)
+
+
+def check_shapes(model: BinaryGaussian, question: Question) -> None:
+    checks.broadcast(**model.parameters, D=question.budget, target=question.target)
+
+
+def affordable_shift(model: BinaryGaussian, budget: Real) -> Real:
+    """The total shift that the whole budget buys, up to closing the gap."""
+    with np.errstate(all="ignore"):
+        return np.fmin(np.sqrt(np.divide(budget, model.p * (1 - model.p))), abs(model.mu1 - model.mu0))
+
+
+def shift_to(model: BinaryGaussian, d: Real) -> Real:
+    """The total shift that brings the separation down to d."""
+    return np.where(d < model.separation, np.maximum(abs(model.mu1 - model.mu0) - d * model.sigma, 0), 0)
+
+
+def shifting(model: BinaryGaussian, shift: Real, gamma: Real = 0.0, budget: Real = None) -> AffineMechanism:
+    """Split a total shift between the classes at least cost, rounding so as to stay within `budget`."""
+    p, gap = model.p, model.mu1 - model.mu0
+    signed = np.copysign(shift, gap)
+    beta0, beta1 = (1 - p) * signed, p * signed
+    if np.any(closed := signed == gap):
+        # Taking the larger part from the gap is exact, so these two add up to it exactly.
+        beta0 = np.where(closed & (p > 0.5), gap - beta1, beta0)
+        beta1 = np.where(closed & (p <= 0.5), gap - beta0, beta1)
+    return within(model, beta0, beta1, gamma, budget)
+
+
+def within(model: BinaryGaussian, beta0: Real, beta1: Real, gamma: Real, budget: Real) -> AffineMechanism:
+    """The mechanism with these parameters, shrunk by a few last digits where rounding overspends."""
+    shrink = 1.0 if budget is None else 1 - 1e-15 * (_distortion(model.p, beta0, beta1, gamma) > budget)
+    return AffineMechanism(model, beta0 * shrink, beta1 * shrink, gamma * shrink)
+
+
+def _distortion(p: Real, beta0: Real, beta1: Real, gamma: Real) -> Real:
+    return p * beta0 * beta0 + (1 - p) * beta1 * beta1 + gamma * gamma

@@ -1,0 +1,140 @@
+"""Finite channels, and the Rényi divergence of finite laws."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr
+
+from gaussleak.models.measures import Measures, each_order, nats_per_unit
+from gaussleak.numerics import checks, information
+from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
+
+# The plain formulas are good to about 1e-15 absolute. Below this they give way to the one that does not cancel.
+LEAST_PLAIN_LOG = 1e-4
+# Rows go through in blocks that stay in the processor's cache.
+BLOCK_ENTRIES = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Channel(Measures):
+    """A finite channel: P(C = c) = prior[c], and row c of `matrix` is the law of Z given C = c."""
+
+    prior: Real
+    matrix: Real
+
+    def __post_init__(self) -> None:
+        prior, matrix = (
+            checks.distribution("prior", self.prior),
+            checks.distribution("matrix", self.matrix, 2),
+        )
+        if len(matrix) != len(prior):
+            raise ValueError(
+                f"matrix must have a row for each of prior's {len(prior)} classes, got {len(matrix)}"
+            )
+        freeze(self, prior=prior, matrix=matrix)
+
+    def __repr__(self) -> str:
+        return f"Channel(prior={show(self.prior)}, matrix of shape {self.matrix.shape})"
+
+    def _present(self) -> tuple[FloatArray, FloatArray]:
+        """The prior and the rows of the classes of positive prior."""
+        present = self.prior > 0
+        return (self.prior, self.matrix) if present.all() else (self.prior[present], self.matrix[present])
+
+    def map_accuracy(self) -> float:
+        """The probability that the best guess of C from Z is right: Σ_z max_c P(c, z)."""
+        return min(1.0, float(_weighted_peaks(self.prior, self.matrix).sum()))
+
+    def _sibson(self, alpha: Real) -> Real:
+        prior, matrix = self._present()
+        return each_order(lambda order: _sibson(prior, prior ** (1 / order), matrix, order), alpha)
+
+    def arimoto(self, alpha: ArrayLike, *, base: float = math.e) -> Real:
+        """Arimoto information of order α in (0, ∞]: Sibson's under the prior tilted to P(c)^α.
+
+        At order ∞ it is the log of the MAP accuracy over that of a blind guess.
+        """
+        prior, matrix = self._present()
+
+        def nats(order: float) -> float:
+            tilted = (prior / prior.max()) ** order
+            with np.errstate(over="ignore"):
+                roots = prior / prior.max() / tilted.sum() ** (1 / order)
+            return _sibson(tilted / tilted.sum(), roots, matrix, order)
+
+        return plain(each_order(nats, checks.order(alpha)) / nats_per_unit(base))
+
+    def pointwise_maximal_leakage(self, *, base: float = math.e) -> FloatArray:
+        """log max_c P(z|c)/P(z) for each output z; 0 for an output that never occurs."""
+        prior, matrix = self._present()
+        output = prior @ matrix
+        ratio = np.divide(matrix.max(axis=0), output, out=np.ones_like(output), where=output > 0)
+        return np.log(np.maximum(ratio, 1)) / nats_per_unit(base)
+
+    def sample(self, n: int, *, rng: Seed = None) -> tuple[IntArray, IntArray]:
+        """Draw `n` outputs and their labels c, both as indices."""
+        generator = checks.generator(rng)
+        counts = generator.multinomial(checks.count("n", n), self.prior)
+        rows = zip(counts, self.matrix, strict=True)
+        z = np.concatenate([generator.choice(len(row), count, p=row) for count, row in rows])
+        order = generator.permutation(len(z))
+        return z[order], np.repeat(np.arange(len(counts)), counts)[order]
+
+
+def renyi_divergence(p: ArrayLike, q: ArrayLike, alpha: ArrayLike, *, base: float = math.e) -> Real:
+    """D_α(p ‖ q) = log(Σ p^α q^(1-α)) / (α-1) for α in (0, ∞], equation (2). Order 1 is Kullback-Leibler.
+
+    It is infinite if the laws share no outcome, and for α ≥ 1 if q rules out an outcome that p allows.
+    """
+    first, second = checks.distribution("p", p), checks.distribution("q", q)
+    if first.shape != second.shape:
+        raise ValueError(f"p and q must have the same length, got {len(first)} and {len(second)}")
+    missing = float(first[second == 0].sum())
+    first, second = first[second > 0], second[second > 0]
+
+    def nats(order: float) -> float:
+        if (missing and order >= 1) or not first.any():
+            return math.inf
+        with information.quietly():
+            return float(information.log_moment(second, information.log_ratio(first, second), order, missing))
+
+    return plain(each_order(nats, checks.order(alpha)) / nats_per_unit(base))
+
+
+def _blocks(matrix: FloatArray) -> Iterator[slice]:
+    rows = max(1, BLOCK_ENTRIES // matrix.shape[1])
+    return (slice(first, first + rows) for first in range(0, len(matrix), rows))
+
+
+def _weighted_peaks(weights: FloatArray, matrix: FloatArray) -> FloatArray:
+    """max_c weights[c] · matrix[c, z] for each z."""
+    if np.ptp(weights) == 0:
+        return weights[0] * matrix.max(axis=0)
+    peaks = np.zeros(matrix.shape[1])
+    for rows in _blocks(matrix):
+        np.maximum(peaks, (weights[rows, None] * matrix[rows]).max(axis=0), out=peaks)
+    return peaks
+
+
+def _sibson(prior: FloatArray, roots: FloatArray, matrix: FloatArray, alpha: float) -> float:
+    """Sibson information, given both the prior and its α-th roots, since either may have underflowed."""
+    tiny = np.finfo(float).tiny
+    if alpha == 1:
+        blocks = _blocks(matrix)
+        noise = sum(prior[rows] @ np.vecdot(matrix[rows], np.log(matrix[rows] + tiny)) for rows in blocks)
+        nats = log_total = entr(prior @ matrix).sum() + noise
+    elif alpha == math.inf:
+        nats = log_total = math.log(_weighted_peaks(roots, matrix).sum())
+    elif alpha >= 0.1 and (alpha > 1 or roots.min() > 1e-200):
+        peaks = np.maximum(_weighted_peaks(roots, matrix), tiny)
+        powers = sum(((roots[rows, None] * matrix[rows] / peaks) ** alpha).sum(0) for rows in _blocks(matrix))
+        log_total = math.log(peaks @ powers ** (1 / alpha))
+        nats = log_total * alpha / (alpha - 1)
+    else:
+        return information.sibson_of_matrix(prior, matrix, alpha)
+    if abs(log_total) < LEAST_PLAIN_LOG and prior.all():
+        return information.sibson_of_matrix(prior, matrix, alpha)
+    return max(0.0, float(nats))

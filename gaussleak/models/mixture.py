@@ -1,0 +1,83 @@
+"""Any number of Gaussian classes in one dimension."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gaussleak.models.measures import Measures, each_order, nats_per_unit
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, show
+from gaussleak.numerics.envelope import Gaussians
+
+if TYPE_CHECKING:
+    from mpmath import mpf
+
+MOST_CLASSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianMixture(Measures):
+    """Z given C = c is N(means[c], sigmas[c]²), and P(C = c) = priors[c].
+
+    One sigma may stand for all classes. The model unpacks as `priors, means, sigmas`.
+    """
+
+    priors: Real
+    means: Real
+    sigmas: Real
+
+    def __post_init__(self) -> None:
+        priors = checks.distribution("priors", self.priors)
+        checks.count("the number of priors", len(priors), 1, MOST_CLASSES)
+        means, sigmas = checks.finite("means", self.means), checks.positive("sigmas", self.sigmas)
+        sigmas = sigmas if np.ndim(sigmas) else np.full(len(priors), sigmas)
+        for name, values in (("means", means), ("sigmas", sigmas)):
+            if np.shape(values) != priors.shape:
+                raise ValueError(
+                    f"{name} must have the shape of priors, {priors.shape}, got {np.shape(values)}"
+                )
+        freeze(self, priors=priors, means=means, sigmas=sigmas)
+
+    def __iter__(self) -> Iterator[FloatArray]:
+        return iter((self.priors, self.means, self.sigmas))
+
+    def __repr__(self) -> str:
+        return "GaussianMixture(priors={}, means={}, sigmas={})".format(*map(show, self))
+
+    def _present(self) -> Gaussians:
+        """The classes of positive prior, in units of the narrowest one."""
+        priors, means, sigmas = (values[self.priors > 0] for values in self)
+        narrowest = np.argmin(sigmas)
+        unit = 2 ** np.floor(np.log2(sigmas[narrowest]))  # a power of two divides without rounding
+        return Gaussians(priors, (means - means[narrowest]) / unit, sigmas / unit)
+
+    def map_accuracy(self) -> float:
+        """The probability that the best guess of C from Z is right."""
+        return self._present().map_accuracy()
+
+    def _sibson(self, alpha: Real) -> Real:
+        return each_order(self._present().sibson, alpha)
+
+    def sibson_precise(self, alpha: float, digits: int = 50, *, base: float = math.e) -> mpf:
+        """`sibson` to `digits` significant digits, as an mpmath number.
+
+        The parameters count as the binary floats that they are: 0.3 is 0.299999999999999988...
+        """
+        from gaussleak.numerics import precise
+
+        nats_per_unit(base)
+        exact = zip(*(map(Fraction, values) for values in self), strict=True)
+        classes = [precise.Component(prior, mean, sigma**2) for prior, mean, sigma in exact]
+        return precise.sibson(classes, alpha, digits, base)
+
+    def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, IntArray]:
+        """Draw `n` values x and their labels c."""
+        generator = checks.generator(rng)
+        c = generator.choice(len(self.priors), checks.count("n", n), p=self.priors)
+        return generator.normal(self.means[c], self.sigmas[c]), c
