@@ -1,0 +1,115 @@
+"""A mechanism on a finite alphabet."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gaussleak.mechanisms.base import Mechanism
+from gaussleak.models.channel import Channel
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, IntArray, Seed, freeze, show
+
+MOST_ENTRIES = 200_000_000
+
+
+def check_alphabets(joint: ArrayLike, cost: ArrayLike) -> tuple[FloatArray, FloatArray]:
+    """The checked law `joint[c, x]` and prices `cost[x, z]`."""
+    law = checks.dimensions("joint", checks.nonnegative("joint", joint), 2)
+    law = checks.distribution("joint", law.ravel()).reshape(law.shape)
+    prices = checks.numbers("cost", cost, "at least 0 (inf forbids a move)", lambda v: v >= 0)
+    prices = checks.dimensions("cost", prices, 2)
+    if len(prices) != law.shape[1]:
+        raise ValueError(
+            f"cost must have a row for each column of joint, got shapes {prices.shape} and {law.shape}"
+        )
+    if (stuck := np.flatnonzero(np.isinf(prices).all(axis=1))).size:
+        raise ValueError(f"cost must allow each symbol some output, but row {stuck[0]} is all inf")
+    if (entries := len(law) * prices.size) > MOST_ENTRIES:
+        raise ValueError(f"classes × symbols × outputs must be at most {MOST_ENTRIES:,}, got {entries:,}")
+    return law, prices
+
+
+def least_distortion(joint: FloatArray, cost: FloatArray) -> float:
+    """The cost of sending each symbol to its cheapest output."""
+    return float(joint.sum(axis=0) @ cost.min(axis=1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChannelMechanism(Mechanism):
+    """Release output z for symbol x of class c with probability `matrix[c, x, z]`.
+
+    `joint[c, x]` is P(c, x), and `cost[x, z]` is the distortion of releasing z for x. A `matrix` of shape
+    (symbols, outputs) ignores the label, and is repeated for each class. The measures and the distortion
+    are exact for `joint`.
+
+    `gap` is set by `optimal_channel`. It is an upper bound on the distance from the optimum, in the units of
+    what was minimised: accuracy or nats for a budget, and distortion for a target.
+    """
+
+    joint: FloatArray
+    cost: FloatArray
+    matrix: FloatArray
+    gap: float | None = None
+
+    def __post_init__(self) -> None:
+        joint, cost = check_alphabets(self.joint, self.cost)
+        shape = (len(joint), *cost.shape)
+        given = np.asarray(checks.numbers("matrix", self.matrix, "at least 0", lambda v: v >= 0))
+        if given.shape not in (shape, cost.shape):
+            raise ValueError(f"matrix must have shape {shape} or {cost.shape}, got {given.shape}")
+        rows = checks.distribution("matrix", given.reshape(-1, shape[-1]), ndim=2)
+        freeze(self, joint=joint, cost=cost)
+        # The view is read-only, and `rows` is already a copy.
+        object.__setattr__(self, "matrix", np.broadcast_to(rows.reshape(given.shape), shape))
+
+    def __repr__(self) -> str:
+        classes, symbols, outputs = self.matrix.shape
+        gap = "" if self.gap is None else f", gap={self.gap:.1g}"
+        return (
+            f"ChannelMechanism({classes=}, {symbols=}, {outputs=}, distortion={show(self.distortion)}{gap})"
+        )
+
+    @cached_property
+    def distortion(self) -> float:
+        """The expected cost, E cost[X, Z]."""
+        flow = np.einsum("cx,cxz->xz", self.joint, self.matrix)
+        excess = self.cost - self.cost.min(axis=1, keepdims=True)
+        # Counting from the cheapest outputs keeps rounding from lifting the least distortion.
+        return least_distortion(self.joint, self.cost) + float(flow[flow > 0] @ excess[flow > 0])
+
+    @cached_property
+    def released(self) -> Channel:
+        """The law of Z given C. A class of prior 0 is given the symbol law of the whole population."""
+        prior = self.joint.sum(axis=1)
+        symbols = np.where(prior[:, None] > 0, self.joint, self.joint.sum(axis=0))
+        symbols = symbols / symbols.sum(axis=1, keepdims=True)
+        return Channel(prior, np.einsum("cx,cxz->cz", symbols, self.matrix))
+
+    @cached_property
+    def sees_label(self) -> bool:
+        """Whether the release depends on the label other than through the symbol."""
+        return any(not np.array_equal(rows, self.matrix[0]) for rows in self.matrix[1:])
+
+    def privatize(self, x: ArrayLike, c: ArrayLike | None = None, *, rng: Seed = None) -> IntArray:
+        """Draw an output index for each symbol index in `x`, independently.
+
+        `c` may be left out if the mechanism ignores the label.
+        """
+        classes, symbols, outputs = self.matrix.shape
+        shape = np.shape(checks.finite("x", x))
+        source = checks.labels("x", x, symbols, shape)
+        if c is not None:
+            source = source + symbols * checks.labels("c", c, classes, shape)
+        elif self.sees_label:
+            raise ValueError("c is needed, since this mechanism depends on the label")
+        generator = checks.generator(rng)
+        order = np.argsort(source, axis=None, kind="stable")
+        kinds, starts, counts = np.unique(source.flat[order], return_index=True, return_counts=True)
+        z = np.empty(math.prod(shape), dtype=np.intp)
+        for kind, start, count in zip(kinds, starts, counts, strict=True):
+            row = self.matrix[divmod(kind, symbols)]
+            z[order[start : start + count]] = generator.choice(outputs, count, p=row)
+        return z.reshape(shape)
