@@ -1,0 +1,92 @@
+"""The settings of the training loop: the paper's Algorithm 1, and the tuned default."""
+
+import math
+from dataclasses import dataclass
+
+from datadriven.losses import LOSSES
+from gaussleak.numerics import checks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How to train. The defaults are the tuned recipe; `dataclasses.replace` varies a recipe."""
+
+    loss: str = "bound"
+    """One of "bound" (uses the labels), "sibson" (86), "mutual_information" (90) and "log_loss" (GAP)."""
+    alpha: float = 20.0
+    """The order of the loss at the end."""
+    first_alpha: float | None = 2.0
+    """The order at the start, from which it grows geometrically; None keeps it at `alpha`."""
+    rounds: int = 1500
+    """Steps of the privatizer, one batch each."""
+    epochs: int | None = None
+    """Passes over the data; if given, it takes the place of `rounds`."""
+    batch: int = 500
+    adversary_steps: int = 2
+    """The paper's k: steps of the adversary in each round, on fresh noise for the round's batch."""
+    samples: int = 1
+    """The paper's S: draws of each row's release in the privatizer's loss."""
+    rate: float = 0.01
+    adversary_rate: float = 0.01
+    betas: tuple[float, float] = (0.5, 0.99)
+    """Adam's two decay rates."""
+    decay: bool = True
+    """Whether the privatizer's rate falls to 0 along a cosine, and the adversary's to a fifth."""
+    averaged: float = 0.2
+    """The last share of the rounds, over which the privatizer's weights are averaged."""
+    constraint: str = "lagrangian"
+    """"lagrangian" learns the price of distortion/budget; "penalty" is the rising hinge of (92)."""
+    multiplier: float = 0.2
+    """The first price, in nats for the whole budget."""
+    multiplier_rate: float = 0.05
+    """The change of the price's logarithm in a round, for each unit of distortion/budget - 1."""
+    networks: str = "tuned"
+    """The built-in networks that `fit` uses: "tuned", or the "paper"'s (4, 2) ReLU nets."""
+
+    def __post_init__(self) -> None:
+        checks.choice("loss", self.loss, LOSSES)
+        checks.choice("constraint", self.constraint, ("lagrangian", "penalty"))
+        checks.choice("networks", self.networks, ("tuned", "paper"))
+        checks.probability("averaged", self.averaged)
+        for name in (
+            "rounds",
+            "batch",
+            "adversary_steps",
+            "samples",
+            *(["epochs"] * (self.epochs is not None)),
+        ):
+            object.__setattr__(self, name, checks.count(name, getattr(self, name), 1))
+        for name in ("rate", "adversary_rate", "multiplier", "multiplier_rate"):
+            checks.positive(name, getattr(self, name))
+        if self.first_alpha is not None:
+            checks.positive("first_alpha", self.first_alpha)
+        if checks.order(self.alpha) == math.inf and (self.loss == "bound" or self.first_alpha is not None):
+            raise ValueError("alpha=inf needs loss='sibson' and first_alpha=None")
+
+    def length(self, rows: int) -> int:
+        """The number of rounds on this many rows."""
+        return self.rounds if self.epochs is None else self.epochs * max(1, rows // self.batch)
+
+    def order(self, done: float) -> float:
+        """α once the share `done` of the rounds has passed."""
+        if self.first_alpha is None:
+            return self.alpha
+        return self.first_alpha * (self.alpha / self.first_alpha) ** done
+
+
+DEFAULT = Recipe()
+PAPER = Recipe(
+    loss="sibson",
+    first_alpha=None,
+    epochs=1000,
+    adversary_steps=20,
+    samples=12,
+    rate=1e-3,
+    adversary_rate=1e-3,
+    betas=(0.9, 0.999),
+    decay=False,
+    averaged=0,
+    constraint="penalty",
+    networks="paper",
+)
+RECIPES = {"default": DEFAULT, "paper": PAPER}

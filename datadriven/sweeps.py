@@ -1,0 +1,54 @@
+"""Sweeps that run on any joblib backend, and resume where they were stopped."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import joblib
+from tqdm.auto import tqdm
+
+from gaussleak.files import replacing
+
+VERSION = 1
+
+
+def sweep(
+    run: Callable[..., Any],
+    points: Iterable[Mapping[str, Any]],
+    folder: str | Path,
+    *,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> list[Any]:
+    """`[run(**point) for point in points]`, through joblib. Points and results are JSON values.
+
+    Each result is written to `folder` as it arrives, and a point found there is not run again. A point is
+    known by the function's name and its arguments, so put in it everything that the result depends on. Only
+    the calling process touches the folder: the workers of a cluster need no shared disk. `jobs` is joblib's
+    `n_jobs`, and None follows `joblib.parallel_config`.
+    """
+    points, name = list(points), getattr(run, "func", run).__qualname__
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    keys = (json.dumps([VERSION, name, point], sort_keys=True).encode() for point in points)
+    paths = [Path(folder, f"{hashlib.sha256(key).hexdigest()[:20]}.json") for key in keys]
+    waiting = {path: point for path, point in zip(paths, points, strict=True) if not path.exists()}
+    arrivals = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(
+        joblib.delayed(_tagged)(path, run, point) for path, point in waiting.items()
+    )
+    for path, result in tqdm(arrivals, "Sweep", len(waiting), unit="point", disable=not progress or None):
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps({"version": VERSION, "point": waiting[path], "result": result}))
+    return [_result(path) for path in paths]
+
+
+def _tagged(path: Path, run: Callable[..., Any], point: Mapping[str, Any]) -> tuple[Path, Any]:
+    return path, run(**point)
+
+
+def _result(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text())["result"]
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{path} is damaged; delete it to run that point again") from None

@@ -1,0 +1,212 @@
+"""The one training loop: a privatizer against an adversary, within a distortion budget."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from datadriven.laws import Law, as_law
+from datadriven.losses import BOUNDS, ESTIMATES, Guesses
+from datadriven.recipes import DEFAULT, Recipe
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, Seed
+
+Distortion = Callable[[Any, Tensor, Tensor], Tensor]
+CHECK_EVERY = 25
+
+
+def squared_error(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Equation (70): the squared error, summed over each row."""
+    return (output - x).square().reshape(len(x), -1).sum(1)
+
+
+def task_loss(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The cross-entropy of a decoder's logits for the public label y."""
+    return nn.functional.cross_entropy(output, y, reduction="none")
+
+
+class Rows(NamedTuple):
+    """Data x of any shape, private labels c coded from 0, and what the distortion needs besides, y."""
+
+    x: Tensor
+    c: Tensor
+    y: Tensor
+
+    def take(self, index: Tensor, device: torch.device) -> "Rows":
+        return Rows(*(part[index.to(part.device)].to(device) for part in self))
+
+
+@dataclass(frozen=True)
+class Game:
+    """The players. Training changes their weights in place.
+
+    `privatizer(x, c)` returns a `Law` or a tensor, and `adversary(z)` returns a logit for each class.
+    `distortion(decoder(z), x, y)` gives a cost for each row, and the decoder learns with the privatizer.
+    """
+
+    privatizer: nn.Module
+    adversary: nn.Module
+    decoder: nn.Module = field(default_factory=nn.Identity)
+    distortion: Distortion = squared_error
+
+    def modules(self) -> nn.ModuleList:
+        return nn.ModuleList([self.privatizer, self.adversary, self.decoder])
+
+    def cost(self, z: Tensor, weight: Tensor, rows: Rows) -> Tensor:
+        """Each row's expected distortion, from the outcomes of `Law.draw`."""
+        x, y = (part.repeat_interleave(z.shape[1], 0) for part in (rows.x, rows.y))
+        costs = self.distortion(self.decoder(z.flatten(0, 1)), x, y)
+        if costs.shape != (len(x),):
+            raise ValueError(f"distortion must give one cost a row, shape ({len(x)},), got {(*costs.shape,)}")
+        return (costs.view_as(weight) * weight).sum(1)
+
+
+@dataclass(frozen=True)
+class History:
+    """Figures of each round's batch, of shape (rounds, budgets). They are diagnostics, not privacy figures."""
+
+    loss: FloatArray
+    distortion: FloatArray
+    adversary_accuracy: FloatArray
+
+
+@contextmanager
+def seeded(rng: Seed, device: str | torch.device = "cpu") -> Iterator[None]:
+    """Seed torch's own generator, which initial weights and dropout use, and put it back afterwards."""
+    seed, device = int(checks.generator(rng).integers(2**63)), torch.device(device)
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def train(
+    game: Game,
+    x: Tensor,
+    c: Tensor,
+    y: Tensor | None = None,
+    *,
+    budget: float | Sequence[float] | FloatArray,
+    metric: str = "map",
+    recipe: Recipe = DEFAULT,
+    device: str | torch.device = "cpu",
+    progress: bool = True,
+    rng: Seed = None,
+) -> History:
+    """Train the game's modules on `device`, and leave them there in evaluation mode.
+
+    A round encodes one batch once. The adversary takes its steps on fresh draws from that encoding, and the
+    privatizer and decoder then take one. With several budgets, the modules must be stacks, as the built-in
+    ones are: each batch holds one block of rows for each budget. Divergence raises RuntimeError.
+    """
+    bound = BOUNDS[checks.choice("metric", metric, tuple(BOUNDS))]
+    privacy_loss = ESTIMATES.get(recipe.loss, bound)
+    device, source = torch.device(device), checks.generator(rng)
+    budgets = torch.tensor(np.ravel(checks.positive("budget", budget)), dtype=torch.float32, device=device)
+    data, runs, rounds = Rows(x, c, c if y is None else y), len(budgets), recipe.length(len(x))
+    log_prior = (c.bincount() / len(c)).log()[:, None].to(device)
+    noise = torch.Generator(device).manual_seed(int(source.integers(2**63)))
+
+    game.modules().to(device).train()
+    ours = _trainable(nn.ModuleList([game.privatizer, game.decoder]))
+    our_adam = torch.optim.Adam(ours, recipe.rate, recipe.betas, fused=True)
+    their_adam = torch.optim.Adam(_trainable(game.adversary), recipe.adversary_rate, recipe.betas, fused=True)
+    price = _Price(recipe, budgets)
+    first_averaged = rounds - int(recipe.averaged * rounds)
+    averages = [weights.detach().clone() for weights in ours if first_averaged < rounds]
+    history = budgets.new_zeros(3, rounds, runs)
+
+    def guess(z: Tensor, weight: Tensor, labels: Tensor) -> Guesses:
+        logits = game.adversary(z.flatten(0, 1))
+        if logits.shape != (weight.numel(), len(log_prior)):
+            raise ValueError(f"adversary must give {len(log_prior)} logits a row, got {(*logits.shape,)}")
+        log_posterior = logits.reshape(runs, -1, len(log_prior)).mT.contiguous().log_softmax(1)
+        labels = labels[:, None].expand_as(weight).reshape(runs, -1)
+        return Guesses(log_posterior, labels, weight.reshape(runs, -1) * (runs / len(z)), log_prior)
+
+    batches = _batches(len(x), recipe.batch, source)
+    with seeded(source, device), torch.enable_grad():
+        for step in tqdm(range(rounds), "Training", unit="round", leave=False, disable=not progress or None):
+            done = step / rounds
+            if recipe.decay:
+                left = (1 + math.cos(math.pi * done)) / 2
+                our_adam.param_groups[0]["lr"] = recipe.rate * left
+                their_adam.param_groups[0]["lr"] = recipe.adversary_rate * (0.2 + 0.8 * left)
+            rows = data.take(next(batches).repeat(runs), device)
+            law: Law = as_law(game.privatizer(rows.x, rows.c))
+
+            for _ in range(recipe.adversary_steps):
+                with torch.no_grad():
+                    z, weight = law.draw(rows.x, 1, noise)
+                guesses = guess(z.detach(), weight.detach(), rows.c)
+                _descend(their_adam, -guesses.mean(guesses.at_label(guesses.log_posterior)))
+
+            z, weight = law.draw(rows.x, recipe.samples, noise)
+            guesses = guess(z, weight, rows.c)
+            loss = privacy_loss(guesses, recipe.order(done))
+            distortion = game.cost(z, weight, rows).view(runs, -1).mean(1)
+            _descend(our_adam, loss + price(distortion.detach(), done) * distortion)
+
+            with torch.no_grad():
+                right = guesses.at_label(guesses.log_posterior) == guesses.log_posterior.amax(1)
+                history[:, step] = torch.stack([loss, distortion, guesses.mean(right)])
+                if step >= first_averaged:
+                    for average, weights in zip(averages, ours, strict=True):
+                        average.lerp_(weights, 1 / (step - first_averaged + 1))
+            if step % CHECK_EVERY == 0 or step == rounds - 1:
+                _check_finite(history[:, : step + 1], ours)
+
+    with torch.no_grad():
+        for average, weights in zip(averages, ours, strict=False):
+            weights.copy_(average)
+    game.modules().eval().zero_grad()
+    return History(*history.cpu().double().numpy())
+
+
+class _Price:
+    """The slope of the constraint's term: what a unit of distortion adds to the privatizer's loss."""
+
+    def __init__(self, recipe: Recipe, budgets: Tensor) -> None:
+        self.recipe, self.budgets = recipe, budgets
+        self.log_multiplier = torch.full_like(budgets, math.log(recipe.multiplier))
+
+    def __call__(self, distortion: Tensor, done: float) -> Tensor:
+        if self.recipe.constraint == "penalty":
+            return (1 + 10 * done) * (distortion > self.budgets)
+        # An augmented Lagrangian in its exponential form, which needs no unit for the multiplier.
+        excess = (distortion / self.budgets - 1).clamp(max=1)
+        self.log_multiplier = (self.log_multiplier + self.recipe.multiplier_rate * excess).clamp(-7, 7)
+        return (self.log_multiplier + 2 * excess).exp() / self.budgets
+
+
+def _trainable(module: nn.Module) -> list[nn.Parameter]:
+    return [weights for weights in module.parameters() if weights.requires_grad]
+
+
+def _descend(optimizer: torch.optim.Optimizer, losses: Tensor) -> None:
+    """One step on the optimiser's own weights. The runs of a stack share none, so their losses just add."""
+    optimizer.zero_grad()
+    losses.sum().backward(inputs=optimizer.param_groups[0]["params"])
+    optimizer.step()
+
+
+def _batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    """Full batches without end, reshuffled at each pass."""
+    while True:
+        yield from torch.from_numpy(rng.permutation(rows)).split(size)[: max(1, rows // size)]
+
+
+def _check_finite(history: Tensor, weights: Sequence[Tensor]) -> None:
+    if not all(values.isfinite().all() for values in (history, *weights)):
+        raise RuntimeError(
+            f"training diverged by round {history.shape[1]}: the loss, the distortion or a weight is not "
+            "finite. Lower the recipe's rate and adversary_rate, and check any module or distortion of your own."
+        )
