@@ -1,7 +1,10 @@
 """Finite channels, and the Rényi divergence of finite laws."""
 
+import functools
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +17,11 @@ from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, 
 
 # The plain formulas are good to about 1e-15 absolute. Below this they give way to the one that does not cancel.
 LEAST_PLAIN_LOG = 1e-4
+LEAST_PLAIN_ORDER = 0.1
 # Rows go through in blocks that stay in the processor's cache.
 BLOCK_ENTRIES = 2**15
+BLOCKS_PER_THREAD = 16
+TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +52,12 @@ class Channel(Measures):
 
     def map_accuracy(self) -> float:
         """The probability that the best guess of C from Z is right: Σ_z max_c P(c, z)."""
-        return min(1.0, float(_weighted_peaks(self.prior, self.matrix).sum()))
+        peaks = ((self.prior[rows, None] * self.matrix[rows]).max(axis=0) for rows in _blocks(self.matrix))
+        return min(1.0, float(functools.reduce(np.maximum, peaks).sum()))
 
     def _sibson(self, alpha: Real) -> Real:
         prior, matrix = self._present()
-        return each_order(lambda order: _sibson(prior, prior ** (1 / order), matrix, order), alpha)
+        return each_order(lambda order: _sibson(prior, matrix, order), alpha)
 
     def arimoto(self, alpha: ArrayLike, *, base: float = math.e) -> Real:
         """Arimoto information of order α in (0, ∞]: Sibson's under the prior tilted to P(c)^α.
@@ -60,10 +67,17 @@ class Channel(Measures):
         prior, matrix = self._present()
 
         def nats(order: float) -> float:
-            tilted = (prior / prior.max()) ** order
-            with np.errstate(over="ignore"):
-                roots = prior / prior.max() / tilted.sum() ** (1 / order)
-            return _sibson(tilted / tilted.sum(), roots, matrix, order)
+            if order == math.inf:
+                return max(0.0, math.log(self.map_accuracy() / prior.max()))
+            relative = prior / prior.max()
+            tilted = relative**order
+            if order <= 1 or tilted.min() > 1e-250:
+                return _sibson(tilted / tilted.sum(), matrix, order)
+            # The tilted prior underflows, though its α-th root still counts.
+            log_total = _log_norm_sum(
+                np.full(len(prior), 1 / tilted.sum()), relative[:, None] * matrix, order
+            )
+            return max(0.0, log_total / (1 - 1 / order))
 
         return plain(each_order(nats, checks.order(alpha)) / nats_per_unit(base))
 
@@ -104,37 +118,48 @@ def renyi_divergence(p: ArrayLike, q: ArrayLike, alpha: ArrayLike, *, base: floa
     return plain(each_order(nats, checks.order(alpha)) / nats_per_unit(base))
 
 
-def _blocks(matrix: FloatArray) -> Iterator[slice]:
+def _blocks(matrix: FloatArray) -> list[slice]:
     rows = max(1, BLOCK_ENTRIES // matrix.shape[1])
-    return (slice(first, first + rows) for first in range(0, len(matrix), rows))
+    return [slice(first, first + rows) for first in range(0, len(matrix), rows)]
 
 
-def _weighted_peaks(weights: FloatArray, matrix: FloatArray) -> FloatArray:
-    """max_c weights[c] · matrix[c, z] for each z."""
-    if np.ptp(weights) == 0:
-        return weights[0] * matrix.max(axis=0)
-    peaks = np.zeros(matrix.shape[1])
-    for rows in _blocks(matrix):
-        np.maximum(peaks, (weights[rows, None] * matrix[rows]).max(axis=0), out=peaks)
-    return peaks
+def _sum_over_blocks(term: Callable[[slice], Real], matrix: FloatArray) -> Real:
+    """Add up a term over blocks of rows. Logs and powers dominate large channels, so those use threads."""
+    blocks = _blocks(matrix)
+    workers = min(os.cpu_count() or 1, len(blocks) // BLOCKS_PER_THREAD)
+    if workers < 2:
+        return sum(map(term, blocks))
+    with ThreadPoolExecutor(workers) as pool:
+        return sum(pool.map(lambda first: sum(map(term, blocks[first::workers])), range(workers)))
 
 
-def _sibson(prior: FloatArray, roots: FloatArray, matrix: FloatArray, alpha: float) -> float:
-    """Sibson information, given both the prior and its α-th roots, since either may have underflowed."""
-    tiny = np.finfo(float).tiny
+def _log_norm_sum(weights: FloatArray, matrix: FloatArray, alpha: float) -> float:
+    """log Σ_z (Σ_c weights[c] · matrix[c, z]^α)^(1/α), with columns scaled so that no order underflows."""
+    peaks = matrix.max(axis=0, initial=TINY)
+    if alpha == math.inf:
+        return math.log(peaks.sum())
+
+    def powers(rows: slice) -> FloatArray:
+        block = matrix[rows] / peaks
+        if alpha in (0.5, 2):
+            return weights[rows] @ block**alpha
+        with np.errstate(divide="ignore", over="ignore"):
+            np.log2(block, out=block)
+            block *= alpha
+        return weights[rows] @ np.exp2(block, out=block)
+
+    return math.log(peaks @ _sum_over_blocks(powers, matrix) ** (1 / alpha))
+
+
+def _sibson(prior: FloatArray, matrix: FloatArray, alpha: float) -> float:
     if alpha == 1:
-        blocks = _blocks(matrix)
-        noise = sum(prior[rows] @ np.vecdot(matrix[rows], np.log(matrix[rows] + tiny)) for rows in blocks)
+        noise = _sum_over_blocks(
+            lambda at: prior[at] @ np.vecdot(matrix[at], np.log(matrix[at] + TINY)), matrix
+        )
         nats = log_total = entr(prior @ matrix).sum() + noise
-    elif alpha == math.inf:
-        nats = log_total = math.log(_weighted_peaks(roots, matrix).sum())
-    elif alpha >= 0.1 and (alpha > 1 or roots.min() > 1e-200):
-        peaks = np.maximum(_weighted_peaks(roots, matrix), tiny)
-        powers = sum(((roots[rows, None] * matrix[rows] / peaks) ** alpha).sum(0) for rows in _blocks(matrix))
-        log_total = math.log(peaks @ powers ** (1 / alpha))
-        nats = log_total * alpha / (alpha - 1)
-    else:
+    elif alpha >= LEAST_PLAIN_ORDER:
+        log_total = _log_norm_sum(prior, matrix, alpha)
+        nats = log_total / (1 - 1 / alpha)
+    if alpha < LEAST_PLAIN_ORDER or abs(log_total) < LEAST_PLAIN_LOG:
         return information.sibson_of_matrix(prior, matrix, alpha)
-    if abs(log_total) < LEAST_PLAIN_LOG and prior.all():
-        return information.sibson_of_matrix(prior, matrix, alpha)
-    return max(0.0, float(nats))
+    return float(nats)

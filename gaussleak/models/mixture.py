@@ -18,7 +18,9 @@ from gaussleak.numerics.envelope import Gaussians
 if TYPE_CHECKING:
     from mpmath import mpf
 
-MOST_CLASSES = 10_000
+MOST_CLASSES = 2000
+# Floats cannot place points within a class that is narrower than this, beside the whole model.
+WIDEST_IN_SIGMAS = 1e13
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,8 @@ class GaussianMixture(Measures):
                 raise ValueError(
                     f"{name} must have the shape of priors, {priors.shape}, got {np.shape(values)}"
                 )
+        if not np.ptp(means) + sigmas.max() <= WIDEST_IN_SIGMAS * sigmas.min():
+            raise ValueError(f"means and sigmas must span at most {WIDEST_IN_SIGMAS:g} times the least sigma")
         freeze(self, priors=priors, means=means, sigmas=sigmas)
 
     def __iter__(self) -> Iterator[FloatArray]:

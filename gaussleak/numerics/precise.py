@@ -118,39 +118,45 @@ def _integral(f: Callable[[mpf], mpf], low: mpf, high: mpf, halvings: int = 0) -
 
 def _series(p0: mpf, p1: mpf, d: mpf, alpha: mpf) -> mpf:
     """The Sibson integral of two unit Gaussians for α > 1; see `two_gaussians` for the expansion."""
-    s = 1 / alpha
-    weight0, weight1 = p0**s, p1**s
-    to_mean0 = d / 2 + s * mpmath.log(p0 / p1) / d
-    to_mean1 = d - to_mean0
-    total = weight0 * mpmath.ncdf(to_mean0) + weight1 * mpmath.ncdf(to_mean1)
-    if s == 0:
-        return total
     numerators, denominator = tapering_weights(math.ceil(mp.dps / DIGITS_PER_TERM))
-    binomial, rest, slope = mpf(1), mpf(0), alpha * d
-    for k, numerator in enumerate(numerators, start=1):
-        binomial *= (s - (k - 1)) / k
-        rate = k * slope
-        rest += numerator * binomial * (_mills_ratio(rate - to_mean0) + _mills_ratio(rate - to_mean1))
-    # The ratios grow as the density shrinks, and both need the digits of the exponent.
-    with mp.extraprec(_exponent_bits(to_mean1)):
-        return total + weight1 * mpmath.npdf(to_mean1) * rest / denominator
+    # A distant crossing makes huge ratios meet a tiny density, and both need the digits of their exponent.
+    with mp.extraprec(2 * max(0, mpmath.mag(d + abs(mpmath.log(p0 / p1)) / d))):
+        s = 1 / alpha
+        weight0, weight1 = p0**s, p1**s
+        to_mean0 = d / 2 + s * mpmath.log(p0 / p1) / d
+        to_mean1 = d - to_mean0
+        rest = _tapered_sum(s, alpha * d, (to_mean0, to_mean1), numerators) / denominator if s else 0
+        first = weight0 * mpmath.ncdf(to_mean0) + weight1 * mpmath.ncdf(to_mean1)
+        return first + weight1 * mpmath.npdf(to_mean1) * rest
 
 
-def _exponent_bits(x: mpf) -> int:
-    return 2 * max(0, mpmath.mag(x))
-
-
-def _mills_ratio(x: mpf) -> mpf:
-    """Q(x)/φ(x). For large x, Laplace's continued fraction in fixed point is ten times quicker than erfc."""
+def _tapered_sum(s: mpf, slope: mpf, offsets: tuple[mpf, mpf], weights: Sequence[int]) -> mpf:
+    """Σ weight_k · binomial(s, k) · Mills ratio at (k · slope - offset), in fixed point for speed."""
     bits = mp.prec + 16
-    if x < math.sqrt(bits) / 5:
-        with mp.extraprec(_exponent_bits(x)):
-            return mpmath.ncdf(-x) / mpmath.npdf(x)
-    depth = int((0.35 * bits / float(x)) ** 2 + bits / 4) + 2
-    scaled = tail = int(mpmath.ldexp(x, bits))
+    order, step, *starts = (int(mpmath.ldexp(value, bits)) for value in (s, slope, *offsets))
+    binomial, terms = 1 << bits, []
+    for k, weight in enumerate(weights, start=1):
+        binomial = (binomial * (order - ((k - 1) << bits)) >> bits) // k
+        terms += [(weight * binomial, _mills_ratio(k * step - start, bits)) for start in starts]
+    return mpmath.ldexp(mpmath.fdot(terms), -2 * bits)
+
+
+def _mills_ratio(x: int, bits: int) -> int | mpf:
+    """Q(x)/φ(x); it and x are scaled by 2^bits. Laplace's continued fraction is far quicker than erfc."""
+    rough = min(x, 10**9 << bits) / (1 << bits) if x > 0 else 0
+    if rough < math.sqrt(bits) / 4:
+        point = mpmath.ldexp(x, -bits)
+        return mpmath.ldexp(mpmath.ncdf(-point) / mpmath.npdf(point), bits)
+    # Level k shrinks the error by exp(-2 asinh(x / 2√k)). Counting in strides errs on the deep side.
+    depth, log_error = 0, 0.0
+    while log_error > -bits * math.log(2):
+        stride = 4 + depth // 8
+        depth += stride
+        log_error -= 2 * stride * math.asinh(rough / math.sqrt(4 * depth))
+    tail = x
     for k in range(depth, 0, -1):
-        tail = scaled + (k << 2 * bits) // tail
-    return mpmath.ldexp(1, bits) / tail
+        tail = x + (k << 2 * bits) // tail
+    return (1 << 2 * bits) // tail
 
 
 def _envelope_mass(means: list[mpf], sigmas: list[mpf]) -> mpf:

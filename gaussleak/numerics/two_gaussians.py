@@ -24,7 +24,9 @@ from gaussleak.numerics.envelope import KINK_WIDTHS
 
 TOLERANCE = 3e-11
 ROUNDING = 1e-15
-TAPERED_TERMS = 14
+UNDERFLOW = 1e-307
+# Terms of the accelerated part of the series: enough for most points, and enough for double precision.
+SHORT_TAPER, LONG_TAPER = 13, 18
 # The series alternates only from term 1/α on, so it grows long at small orders.
 LEAST_SERIES_ORDER = 1 / 32
 POINTS_AT_ONCE = 2048
@@ -44,20 +46,20 @@ def sibson(p: Real, d: Real, alpha: Real) -> Real:
             if not math.isnan(value):
                 return value
         shape = np.broadcast(p, d, alpha).shape
-        rare, d, alpha = (np.broadcast_to(v, shape).ravel() for v in (np.minimum(p, 1 - p), d, alpha))
+        rare, d, orders = (np.broadcast_to(v, shape).ravel() for v in (np.minimum(p, 1 - p), d, alpha))
         nats = np.where((rare == 0) | (d == 0), 0.0, np.nan)
 
         def settle(route: Callable[[Real, Real, Real], Real], applies: Real) -> None:
             pending = np.flatnonzero(np.isnan(nats) & applies)
             for first in range(0, len(pending), POINTS_AT_ONCE):
                 at = pending[first : first + POINTS_AT_ONCE]
-                nats[at] = route(rare[at], d[at], alpha[at])
+                nats[at] = route(rare[at], d[at], alpha if isinstance(alpha, float) else orders[at])
 
-        settle(lambda rare, d, _: _maximal_leakage(rare, d), alpha == math.inf)
-        settle(_shannon_series, alpha == 1)
-        settle(_sibson_series, alpha >= 1 / 2)
-        settle(_sibson_series, (alpha < 1 / 2) & (alpha >= LEAST_SERIES_ORDER))
-        settle(_hermite, d * np.maximum(alpha, 1) <= 0.5)
+        settle(lambda rare, d, _: _maximal_leakage(rare, d), orders == math.inf)
+        settle(_shannon_series, orders == 1)
+        settle(functools.partial(_sibson_series, tapered=SHORT_TAPER), orders > 1)
+        settle(_sibson_series, (orders != 1) & (orders >= LEAST_SERIES_ORDER))
+        settle(_hermite, d * np.maximum(orders, 1) <= 0.5)
         settle(_quadrature, True)
     return nats.reshape(shape)
 
@@ -68,9 +70,9 @@ def _maximal_leakage(p: Real, d: Real) -> Real:
 
 
 @functools.cache
-def _series_terms(whole: int) -> tuple[FloatArray, FloatArray, float]:
+def _series_terms(whole: int, tapered: int) -> tuple[FloatArray, FloatArray, float]:
     """Indices k from 1, their weights (1 for the first `whole`), and the bound on the tapered part's error."""
-    numerators, denominator = tapering_weights(TAPERED_TERMS)
+    numerators, denominator = tapering_weights(tapered)
     weights = np.concatenate([np.ones(whole), np.array(numerators) / denominator])
     return np.arange(1.0, len(weights) + 1), weights, 1 / denominator
 
@@ -85,7 +87,7 @@ def _moments(k: FloatArray, slope: Real, near: Real, far: Real) -> FloatArray:
     return erfcx(rates - near * math.sqrt(0.5)) + erfcx(rates - far * math.sqrt(0.5))
 
 
-def _sibson_series(rare: Real, d: Real, alpha: Real) -> Real:
+def _sibson_series(rare: Real, d: Real, alpha: Real, tapered: int = LONG_TAPER) -> Real:
     """Expand (1 + e^-u)^(1/α) on each side of the crossing; approximation (38) is the term k = 0.
 
     NaN marks a point whose error bound is too wide.
@@ -95,25 +97,28 @@ def _sibson_series(rare: Real, d: Real, alpha: Real) -> Real:
     if largest > 1 / LEAST_SERIES_ORDER:
         return math.nan
     whole = math.ceil(largest)
-    k, weights, taper_error = _series_terms(whole)
+    ends = isinstance(s, float) and s == whole  # the binomial series of a whole power is finite
+    k, weights, taper_error = _series_terms(whole, 1 if ends else tapered)
     log_common, log_rare = s * np.log1p(-rare), s * np.log(rare)
     far = d / 2 + (log_common - log_rare) / d
     near = d - far
-    column = k if isinstance(s, float) else k[:, None]
+    column = k[:, None] if np.ndim(d) else k
     binomials = np.multiply.accumulate((s - (column - 1)) / column)
     terms = binomials * _moments(k, alpha * d, near, far)
     scale = np.exp(log_rare - near * near / 2) / 2
-    gained = np.exp(log_rare) * ndtr(near) + scale * (weights @ terms)
+    correction = scale * (weights @ terms)
+    gained = np.exp(log_rare) * ndtr(near) + correction
     lost = np.exp(log_common) * ndtr(-far) - np.expm1(log_common)
     log_total = np.log1p(gained - lost)
-    error = ROUNDING * (1 + abs(log_rare)) * (gained + lost) + taper_error * scale * abs(terms[whole])
+    rounding = ROUNDING * ((1 - log_rare) * (gained + lost) + near * near * correction)
+    error = rounding + taper_error * scale * abs(terms[whole]) + UNDERFLOW * terms[0]
     trusted = error < TOLERANCE * abs(log_total) * (1 + gained - lost)
     return np.where(trusted, log_total * alpha / (alpha - 1), np.nan)
 
 
 def _shannon_series(rare: Real, d: Real, _: Real) -> Real:
     """The same expansion at order 1, as H(C) - H(C|Z)."""
-    k, weights, taper_error = _series_terms(1)
+    k, weights, taper_error = _series_terms(1, LONG_TAPER)
     log_common = np.log1p(-rare)
     far = d / 2 + (log_common - np.log(rare)) / d
     near = d - far
@@ -125,7 +130,7 @@ def _shannon_series(rare: Real, d: Real, _: Real) -> Real:
     ramp = math.sqrt(8 / math.pi)
     entropy = entr(rare) - (1 - rare) * log_common
     nats = entropy - scale * (logarithm + d * (ramp - tails))
-    error = ROUNDING * (1 + near * near) * scale * (logarithm + d * (ramp + abs(tails)))
+    error = (ROUNDING * (1 + near * near) * scale + UNDERFLOW) * (logarithm + d * (ramp + abs(tails)))
     return np.where(error + taper_error * scale * moments[1] / 2 < TOLERANCE * nats, nats, np.nan)
 
 
@@ -135,13 +140,14 @@ def _log_ratios(z: FloatArray, d: FloatArray) -> FloatArray:
     return np.stack([np.zeros_like(log_ratio), log_ratio])
 
 
-def _hermite(rare: FloatArray, d: FloatArray, alpha: FloatArray) -> FloatArray:
+def _hermite(rare: FloatArray, d: FloatArray, alpha: Real) -> FloatArray:
     priors = np.stack([1 - rare, rare])[:, None]
     log_excess, _ = information.log_terms(priors, _log_ratios(_HERMITE_NODES[:, None], d), alpha)
     return information.from_excess(_HERMITE_WEIGHTS @ np.exp(log_excess) / _HERMITE_WEIGHTS.sum(), alpha)
 
 
-def _quadrature(rare: FloatArray, d: FloatArray, alpha: FloatArray) -> FloatArray:
+def _quadrature(rare: FloatArray, d: FloatArray, alpha: Real) -> FloatArray:
+    alpha = np.broadcast_to(alpha, d.shape)
     d = np.minimum(d, APART / np.sqrt(np.minimum(alpha, 1)))
 
     def densities(anchor: FloatArray, offset: FloatArray, owner: IntArray) -> tuple[FloatArray, FloatArray]:
