@@ -1,0 +1,118 @@
+"""From data as users pass it to the numbers that attackers learn from."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.extmath import randomized_svd
+
+from gaussleak.data.audit.readings import strongest_columns
+from gaussleak.data.tables import as_numbers, column_kind
+from gaussleak.numerics.arrays import FloatArray, IntArray
+
+# Data with more columns than this is wide.
+WIDE = 64
+MOST_INDICATORS = 32
+# Outliers are pulled in to this many standard deviations.
+FURTHEST = 8
+COMPONENTS = 40
+KEPT_COLUMNS = 16
+SUMMARY_ROWS = 3000
+
+
+class Columns(TransformerMixin, BaseEstimator):
+    """A table or an array as a matrix of floats, with NaN where a value is missing.
+
+    A category becomes its rank in alphabetical order, so the order in codes and dates shows, and a
+    category not seen in fitting falls between its neighbours.
+    """
+
+    def fit(self, z: Any, c: Any = None) -> Self:
+        columns = enumerate(z.items()) if isinstance(z, pd.DataFrame) else ()
+        self.categories_ = {
+            i: np.unique(_spellings(column)[1])
+            for i, (_, column) in columns
+            if column_kind(column) == "category"
+        }
+        return self
+
+    def transform(self, z: Any) -> FloatArray:
+        if not isinstance(z, pd.DataFrame):
+            return np.asarray(z, dtype=float).reshape(len(z), -1)
+        matrix = np.empty(z.shape, order="F")
+        for i, (_, column) in enumerate(z.items()):
+            if i in self.categories_:
+                codes, texts = _spellings(column)
+                ranks = (
+                    sum(np.searchsorted(self.categories_[i], texts, side) for side in ("left", "right")) // 2
+                )
+                ranks = ranks - 0.5 * ~pd.Index(texts).isin(self.categories_[i])
+                matrix[:, i] = np.append(ranks, np.nan)[codes]
+            else:
+                matrix[:, i] = as_numbers(column)
+        return matrix
+
+
+def _spellings(column: pd.Series) -> tuple[IntArray, np.ndarray]:
+    codes, values = pd.factorize(column)
+    return codes, np.array([str(value) for value in values.tolist()], dtype=object)
+
+
+class Scaled(TransformerMixin, BaseEstimator):
+    """Centred, scaled numbers, with an indicator for each common category and each column with gaps.
+
+    Wide data is scaled by range, which keeps a rarely lit pixel from outweighing the rest. With
+    `indicators=False`, categories stay as their ranks alone, which suits trees.
+    """
+
+    def __init__(self, indicators: bool = True) -> None:
+        self.indicators = indicators
+
+    def fit(self, z: Any, c: Any = None) -> Self:
+        self.columns_ = Columns().fit(z)
+        x = self.columns_.transform(z)
+        gaps = np.isnan(x)
+        self.gappy_ = np.flatnonzero(gaps.any(axis=0))
+        low, high = np.nan_to_num(np.fmin.reduce(x)), np.nan_to_num(np.fmax.reduce(x))
+        # Working in units of the range first keeps the squares of huge values finite.
+        span = np.where(high > low, high - low, 1)
+        sample = np.ma.masked_invalid((x[:SUMMARY_ROWS] - low) / span)
+        spread = sample.std(axis=0).filled(0)
+        if x.shape[1] > WIDE:
+            spread[:] = np.sqrt(np.mean(spread**2))
+        self.centre_ = low + span * sample.mean(axis=0).filled(0)
+        self.scale_ = span * np.where(spread > 0, spread, 1)
+        self.common_ = {
+            i: np.argsort(-np.bincount(x[~gaps[:, i], i].astype(int)), kind="stable")[:MOST_INDICATORS]
+            for i in self.columns_.categories_
+            if self.indicators
+        }
+        return self
+
+    def transform(self, z: Any) -> np.ndarray:
+        x = self.columns_.transform(z)
+        with np.errstate(over="ignore"):
+            scaled = ((x - self.centre_) / self.scale_).astype(np.float32)
+        np.clip(scaled, -FURTHEST, FURTHEST, out=scaled)
+        scaled[np.isnan(scaled)] = 0
+        covered = [i for i, ranks in self.common_.items() if len(ranks) < MOST_INDICATORS]
+        scaled[:, covered] = 0
+        flags = [x[:, [i]] == ranks for i, ranks in self.common_.items()]
+        return np.hstack([scaled, np.isnan(x[:, self.gappy_]), *flags])
+
+
+class Summary(TransformerMixin, BaseEstimator):
+    """Wide data in few numbers: its principal components, and the columns that tell most on their own."""
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, x: np.ndarray, c: IntArray) -> Self:
+        x, c = x[:SUMMARY_ROWS], c[:SUMMARY_ROWS]
+        self.axes_ = randomized_svd(x, min(COMPONENTS, *x.shape), n_iter=2, random_state=self.random_state)[2]
+        self.kept_ = strongest_columns(x, c, KEPT_COLUMNS)
+        return self
+
+    def transform(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([x @ self.axes_.T, x[:, self.kept_]])
