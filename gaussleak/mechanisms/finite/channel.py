@@ -1,7 +1,7 @@
 """A mechanism on a finite alphabet."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -53,6 +53,7 @@ class ChannelMechanism(Mechanism):
     cost: FloatArray
     matrix: FloatArray
     gap: float | None = None
+    sees_label: bool = field(init=False)
 
     def __post_init__(self) -> None:
         joint, cost = check_alphabets(self.joint, self.cost)
@@ -61,7 +62,7 @@ class ChannelMechanism(Mechanism):
         if given.shape not in (shape, cost.shape):
             raise ValueError(f"matrix must have shape {shape} or {cost.shape}, got {given.shape}")
         rows = checks.distribution("matrix", given.reshape(-1, shape[-1]), ndim=2)
-        freeze(self, joint=joint, cost=cost)
+        freeze(self, joint=joint, cost=cost, sees_label=given.ndim == 3)
         # The view is read-only, and `rows` is already a copy.
         object.__setattr__(self, "matrix", np.broadcast_to(rows.reshape(given.shape), shape))
 
@@ -75,7 +76,8 @@ class ChannelMechanism(Mechanism):
     @cached_property
     def distortion(self) -> float:
         """The expected cost, E cost[X, Z]."""
-        flow = np.einsum("cx,cxz->xz", self.joint, self.matrix)
+        joint = self.joint if self.sees_label else self.joint.sum(axis=0, keepdims=True)
+        flow = np.einsum("cx,cxz->xz", joint, self.matrix[: len(joint)])
         excess = self.cost - self.cost.min(axis=1, keepdims=True)
         # Counting from the cheapest outputs keeps rounding from lifting the least distortion.
         return least_distortion(self.joint, self.cost) + float(flow[flow > 0] @ excess[flow > 0])
@@ -86,12 +88,8 @@ class ChannelMechanism(Mechanism):
         prior = self.joint.sum(axis=1)
         symbols = np.where(prior[:, None] > 0, self.joint, self.joint.sum(axis=0))
         symbols = symbols / symbols.sum(axis=1, keepdims=True)
-        return Channel(prior, np.einsum("cx,cxz->cz", symbols, self.matrix))
-
-    @cached_property
-    def sees_label(self) -> bool:
-        """Whether the release depends on the label other than through the symbol."""
-        return any(not np.array_equal(rows, self.matrix[0]) for rows in self.matrix[1:])
+        rows = (symbols[:, None] @ self.matrix)[:, 0] if self.sees_label else symbols @ self.matrix[0]
+        return Channel(prior, rows)
 
     def privatize(self, x: ArrayLike, c: ArrayLike | None = None, *, rng: Seed = None) -> IntArray:
         """Draw an output index for each symbol index in `x`, independently.
@@ -104,7 +102,7 @@ class ChannelMechanism(Mechanism):
         if c is not None:
             source = source + symbols * checks.labels("c", c, classes, shape)
         elif self.sees_label:
-            raise ValueError("c is needed, since this mechanism depends on the label")
+            raise ValueError("c is needed, since this mechanism sees the label")
         generator = checks.generator(rng)
         order = np.argsort(source, axis=None, kind="stable")
         kinds, starts, counts = np.unique(source.flat[order], return_index=True, return_counts=True)

@@ -17,6 +17,7 @@ from gaussleak.numerics.arrays import FloatArray, IntArray
 
 NEAREST_OUTPUTS = 4
 MOVES_PER_SOURCE = 2
+FEWEST_FOR_INTERIOR = 2000
 # A move that costs this many budgets can carry no more than rounding error.
 DEAREST = 1e10
 OPTIONS = {
@@ -59,9 +60,8 @@ class Programme:
     def __init__(self, problem: Problem, unit: float, level: float | None = None) -> None:
         self.problem, self.unit, self.targeted = problem, unit, level is not None
         sources, outputs = problem.shape
-        loads = problem.masses if problem.alpha is None else problem.masses / problem.prior
+        loads, self.offset = problem.loads, problem.offset
         self.sizes = loads.sum(axis=1)
-        self.offset = 0.0 if problem.alpha is None else -1.0
         if loads.shape[1] == 2:
             # max(a, b) = b + max(a - b, 0) halves the rows, and leaves a network with one side constraint.
             self.offset += loads[:, 1].sum()
@@ -89,6 +89,9 @@ class Programme:
         """Grow the model from the moves of a feasible plan until its optimum is that of all moves."""
         moves = np.union1d(np.ravel_multi_index(start.nonzero(), start.shape), self._nearest_moves())
         while True:
+            # From a cold start on many moves, the interior-point method is far quicker than the simplex method.
+            cold = not len(self.moves) and start.nnz > len(self.sizes) and len(moves) >= FEWEST_FOR_INTERIOR
+            self.highs.setOptionValue("solver", "ipx" if cold else "simplex")
             self._add_moves(moves)
             self.highs.run()
             if (status := self.highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:

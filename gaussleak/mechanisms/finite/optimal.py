@@ -7,15 +7,17 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from gaussleak.mechanisms.base import ask
-from gaussleak.mechanisms.finite import linear
-from gaussleak.mechanisms.finite.channel import ChannelMechanism, check_alphabets, least_distortion
-from gaussleak.mechanisms.finite.problem import Problem, blend
+from gaussleak.mechanisms.finite import linear, scaling
+from gaussleak.mechanisms.finite.channel import ChannelMechanism, check_alphabets
+from gaussleak.mechanisms.finite.problem import Bound, Problem, blend
 from gaussleak.numerics import checks
 
 # Answers stay this far inside the budget or the target, so that no rounding carries them over.
 MARGIN = 1e-13
 # Perfect privacy is an equality, which floating point can meet only this nearly.
 NEARLY_PERFECT = 1e-9
+# Scaling is quicker than the simplex method from this many moves, and down to this tolerance.
+FEWEST_TO_SCALE, FINEST_TO_SCALE = 10_000, 1e-3
 
 
 def optimal_channel(
@@ -58,10 +60,9 @@ def optimal_channel(
 
 
 def _for_budget(problem: Problem, D: float, tolerance: float) -> tuple[csr_array, float]:
-    least = least_distortion(problem.joint, problem.cost)
-    if D < least:
-        raise ValueError(f"no channel meets D={D!r}: the least feasible budget is {least!r}")
-    budget = D - least
+    if D < problem.least:
+        raise ValueError(f"no channel meets D={D!r}: the least feasible budget is {problem.least!r}")
+    budget = D - problem.least
     plan, bound = linear.least_level(problem, budget, tolerance)
     if bound.per_spend * budget <= NEARLY_PERFECT:
         # The budget does not bind, so a cheaper plan may do as well.
@@ -82,8 +83,19 @@ def _for_target(problem: Problem, target: float, tolerance: float) -> tuple[csr_
     if level < lowest - NEARLY_PERFECT:
         least = problem.metric_of(lowest)
         raise ValueError(f"no channel meets target={target!r}: the least feasible target is {least:.12g}")
-    plan, bound = linear.least_spend(problem, max(level, lowest), safest, tolerance)
+    plan, bound = _least_spend(problem, max(level, lowest), safest, tolerance)
     reached, aim = problem.level(plan), max(level - MARGIN, lowest + NEARLY_PERFECT / 2)
     if reached > aim:
         plan = blend(plan, safest, (reached - aim) / (reached - lowest))
     return plan, problem.spend(plan) - bound.spend(level)
+
+
+def _least_spend(
+    problem: Problem, level: float, start: csr_array, tolerance: float
+) -> tuple[csr_array, Bound]:
+    if math.prod(problem.shape) >= FEWEST_TO_SCALE and scaling.applies(problem) and problem.spend(start):
+        start, bound = scaling.least_spend(problem, level, start, max(tolerance, FINEST_TO_SCALE))
+        spend = problem.spend(start)
+        if spend - bound.spend(level) <= tolerance * (problem.least + spend):
+            return start, bound
+    return linear.least_spend(problem, level, start, tolerance)

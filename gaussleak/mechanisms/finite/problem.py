@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
+from gaussleak.mechanisms.finite.channel import least_distortion
 from gaussleak.models.channel import Channel
 from gaussleak.numerics.arrays import FloatArray, IntArray
 
@@ -43,12 +44,15 @@ class Problem:
 
     def __init__(self, joint: FloatArray, cost: FloatArray, alpha: float | None, sees_label: bool) -> None:
         self.joint, self.cost, self.alpha, self.sees_label = joint, cost, alpha, sees_label
+        self.least = least_distortion(joint, cost)
         self.excess = cost - cost.min(axis=1, keepdims=True)
-        seen = joint if sees_label else joint.sum(axis=0, keepdims=True)
+        # A symbol that only one class has gives its class away.
+        self.knows_class = sees_label or np.count_nonzero(joint, axis=0).max() == 1
+        seen = joint if self.knows_class else joint.sum(axis=0, keepdims=True)
         self.groups, self.symbols = np.nonzero(seen)
         self.mass = seen[self.groups, self.symbols]
         self.shape = (len(self.mass), cost.shape[1])
-        # The sources of one class (all sources, without the label) lie together.
+        # The sources of one class (all sources, if the class is unknown) lie together.
         starts = np.unique(np.searchsorted(self.groups, np.arange(len(seen) + 1)))
         self.blocks = [slice(*ends) for ends in pairwise(starts)]
 
@@ -56,8 +60,10 @@ class Problem:
         self.prior = joint[present].sum(axis=1)
         # masses[s, c] = P(source s, class c), over the classes that occur.
         self.masses = joint[present].T[self.symbols]
-        if sees_label:
+        if self.knows_class:
             self.masses *= self.groups[:, None] == present
+        # A linear level is offset + Σ_z max_c (loads.T @ plan)[c, z].
+        self.loads, self.offset = (self.masses, 0.0) if alpha is None else (self.masses / self.prior, -1.0)
 
     def in_units(self, unit: float) -> FloatArray:
         """The excess costs over `unit`. A unit of 0 leaves only the free moves, and inf frees all allowed ones."""
@@ -120,9 +126,10 @@ class Problem:
         fallback = np.where(np.isinf(in_use).all(axis=1), self.excess.argmin(axis=1), in_use.argmin(axis=1))
         matrix = np.zeros((len(self.joint) if self.sees_label else 1, *self.cost.shape))
         matrix[:, np.arange(len(fallback)), fallback] = 1
-        matrix[self.groups, self.symbols, fallback[self.symbols]] = 0
+        groups = self.groups if self.sees_label else np.zeros_like(self.groups)
+        matrix[groups, self.symbols, fallback[self.symbols]] = 0
         moves = plan.tocoo()
-        matrix[self.groups[moves.row], self.symbols[moves.row], moves.col] = moves.data
+        matrix[groups[moves.row], self.symbols[moves.row], moves.col] = moves.data
         return matrix if self.sees_label else matrix[0]
 
 

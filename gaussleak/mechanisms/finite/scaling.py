@@ -1,0 +1,167 @@
+"""A quick, nearly optimal answer to a linear target, for mechanisms that know each source's class.
+
+Each class is then a transport problem, and the classes share only the outputs' peaks. With a little entropy
+added to the cost, the optimal plan is a kernel scaled by rows and columns, and Sinkhorn's alternating scaling
+finds it. The temperature is halved step by step, on a kernel that grows sparse (Schmitzer, "Stabilized sparse
+scaling algorithms for entropy regularized transport problems", 2019). Each step's plan is rounded to one that
+meets the target exactly, and its prices bound the true optimum, so the entropy never enters the guarantee.
+"""
+
+import math
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array, diags_array
+
+from gaussleak.mechanisms.finite.problem import Bound, Problem
+from gaussleak.numerics.arrays import FloatArray
+
+FIRST_TEMPERATURE = 0.05  # in units of the start's spend, as all prices are
+HIGH_PRICE = 100.0
+MOST_KERNELS = 150
+MOST_SWEEPS = 300
+# Kernel entries below exp(-CUT) are dropped, so it is rebuilt once a row's log scale has moved by DRIFT.
+CUT, DRIFT = 14.0, 5.0
+OVERSHOOT = 0.8
+
+
+def applies(problem: Problem) -> bool:
+    return problem.knows_class and bool(np.isfinite(problem.excess).all())
+
+
+def least_spend(
+    problem: Problem, level: float, start: csr_array, tolerance: float
+) -> tuple[csr_array, Bound]:
+    """A plan that reaches `level` as `start` does, and a bound; if all goes well, within `tolerance`."""
+    unit = problem.spend(start)
+    scaling = Scaling(problem, level, unit)
+    best, upper, lower = start, 1.0, 0.0
+    bound, settled = Bound(0, 1, 0), None
+    for _ in range(MOST_KERNELS):
+        kernel, price, value = scaling.kernel()
+        if value - price * scaling.total > lower:
+            lower = value - price * scaling.total
+            bound = Bound.in_units(price, 1, value + price * problem.offset, unit)
+        if upper - lower <= tolerance * (upper + problem.least / unit):
+            break
+        flows = scaling.sweep(kernel)
+        if flows is None:
+            continue
+        plan = scaling.rounded(flows)
+        if (spend := problem.spend(plan) / unit) < upper:
+            best, upper = plan, spend
+        settled = scaling.cool(settled)
+    return best, bound
+
+
+class Scaling:
+    """The dual state: a toll for each class at each output, and the price of a unit of level."""
+
+    def __init__(self, problem: Problem, level: float, unit: float) -> None:
+        self.problem = problem
+        self.costs = problem.in_units(unit)[problem.symbols]
+        self.sizes = problem.loads.sum(axis=1)
+        self.rates = problem.prior / problem.loads.sum(axis=0)  # a class's mass for each unit of its load
+        self.total = level - problem.offset  # of the peaks
+        self.temperature = FIRST_TEMPERATURE
+        # For perfect privacy any price that is high enough will do, and climbing to one would be slow.
+        self.price = HIGH_PRICE if level < 1e-6 else 0.0
+        self.tolls = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
+        self.base, self.peaks = self.tolls.copy(), np.ones(problem.shape[1])
+
+    def kernel(self) -> tuple[csr_array, float, float]:
+        """The kernel from sources to (class, output) pairs, and the Lagrangian's price and minimum.
+
+        The kernel holds for the tolls `base`, at which the largest entry of each row and column is 1.
+        """
+        sources, outputs = self.problem.shape
+        value, pieces = 0.0, []
+        for c, block in enumerate(self.problem.blocks):
+            reduced = self.costs[block] + self.tolls[c]
+            best = reduced.min(axis=1)
+            value += self.problem.mass[block] @ best
+            reduced -= best[:, None]
+            spare = reduced.min(axis=0)
+            reduced -= spare
+            self.base[c] = self.tolls[c] - spare
+            kept = np.flatnonzero(reduced < CUT * self.temperature)
+            source, output = np.divmod(kept, outputs)
+            pieces.append((reduced.ravel()[kept], block.start + source, c * outputs + output))
+        reduced, rows, columns = map(np.concatenate, zip(*pieces, strict=True))
+        entries = np.exp(reduced / -self.temperature), columns, np.searchsorted(rows, np.arange(sources + 1))
+        return csr_array(entries, shape=(sources, self.tolls.size)), (self.rates @ self.tolls).max(), value
+
+    def sweep(self, kernel: csr_array) -> coo_array | None:
+        """Scale rows and columns in turn. Return the flows once they settle, or None for a stale kernel."""
+        base, tolls = self.base / self.temperature, self.tolls / self.temperature
+        transposed = kernel.T
+
+        def row_scales(tolls: FloatArray) -> FloatArray:
+            return np.log(self.sizes / (kernel @ np.exp(base - tolls).ravel()))
+
+        first = scales = row_scales(tolls)
+        for _ in range(MOST_SWEEPS):
+            fitted = self._fit(np.log(transposed @ np.exp(scales)).reshape(base.shape) + base)
+            self.tolls = fitted * self.temperature
+            misplaced = self.rates @ np.minimum(abs(fitted - tolls), 1) @ self.peaks
+            if misplaced < 0.3 * self.temperature:
+                rows, columns = np.exp(row_scales(fitted)), np.exp(base - fitted).ravel()
+                return (diags_array(rows) @ kernel @ diags_array(columns)).tocoo()
+            tolls = _overshoot(tolls, fitted)
+            scales = _overshoot(scales, row_scales(tolls))
+            if abs(scales - first).max() > DRIFT:
+                break
+        return None
+
+    def _fit(self, offered: FloatArray) -> FloatArray:
+        """Tolls, over the temperature, that cut the log loads on offer down to peaks of the right total.
+
+        At each output the tolls, weighted by the rates, add up to the price. Which classes pay there, and the
+        price itself, are found by Newton's method from their last values.
+        """
+        price = self.price / self.temperature
+        paying = self.tolls >= np.minimum(self.tolls.max(axis=0), np.finfo(float).tiny)
+        for _ in range(len(offered) + 10):
+            weight = self.rates @ paying
+            peaks = (self.rates @ (paying * offered) - price) / weight
+            shares = np.exp(peaks - peaks.max())
+            surplus = peaks.max() + math.log(shares.sum() / self.total)
+            step = max(surplus * shares.sum() / (shares @ (1 / weight)), -price)
+            price, peaks = price + step, peaks - step / weight
+            paying, before = offered >= np.minimum(peaks, offered.max(axis=0)), paying
+            if abs(surplus) < 1e-2 and np.count_nonzero(paying != before) <= paying.size // 100:
+                break
+        shares = np.exp(peaks - peaks.max())
+        self.price, self.peaks = price * self.temperature, self.total / shares.sum() * shares
+        return np.maximum(offered - peaks, 0)
+
+    def cool(self, before: FloatArray | None) -> FloatArray:
+        """Halve the temperature, and extrapolate the tolls from those settled `before`. Return today's."""
+        settled = self.tolls
+        if before is not None:
+            self.tolls = np.maximum(settled + (settled - before) / 2, 0)
+        self.temperature /= 2
+        return settled
+
+    def rounded(self, flows: coo_array) -> csr_array:
+        """Trim the flows to the peaks, and put what was trimmed wherever its class has room."""
+        sources, outputs = self.problem.shape
+        loads = np.bincount(flows.col, flows.data, self.tolls.size).reshape(self.tolls.shape)
+        kept = np.divide(self.peaks, loads, out=np.ones_like(loads), where=loads > self.peaks)
+        trimmed = flows.data * kept.ravel()[flows.col]
+        left = np.bincount(flows.row, flows.data - trimmed, sources)
+        pieces = [(trimmed, flows.row, flows.col % outputs)]
+        for block, room in zip(self.problem.blocks, np.maximum(self.peaks - loads, 0), strict=True):
+            # Lay the leftovers and the rooms end to end on one line, and pair them where they overlap.
+            supply, demand = np.cumsum(left[block]), np.cumsum(room)
+            demand[-1] = math.inf
+            ends = np.union1d(supply, demand[demand < supply[-1]])
+            source, output = np.searchsorted(supply, ends), np.searchsorted(demand, ends)
+            pieces.append((np.diff(ends, prepend=0), block.start + source, output))
+        amounts, source, output = map(np.concatenate, zip(*pieces, strict=True))
+        shares = amounts / np.bincount(source, amounts)[source]
+        return csr_array((shares, (source, output)), shape=self.problem.shape)
+
+
+def _overshoot(old: FloatArray, new: FloatArray) -> FloatArray:
+    """Step past the new value, which takes several times fewer sweeps; long steps overshoot by a fixed amount."""
+    return new + OVERSHOOT * np.clip(new - old, -1, 1)
