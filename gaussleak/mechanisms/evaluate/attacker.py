@@ -1,0 +1,104 @@
+"""An attacker for one-dimensional releases that assumes nothing about their form.
+
+It cuts the line into cells of a few fitted values each, and averages over all ways to merge neighbouring
+cells by how well each explains the labels (context-tree weighting: Willems, Shtarkov & Tjalkens, 1995).
+So it is coarse where the release is smooth and sharp where it is not. Structure finer than any cell, such as
+a label hidden in late digits, is sought by folding the line at decimal and binary steps.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import gammaln
+
+from gaussleak.numerics.arrays import FloatArray, IntArray
+
+View = Callable[[FloatArray], FloatArray]
+
+VALUES_PER_CELL = 4
+MOST_COUNTS = 2**20
+SCREENING_ROWS = 10_000
+# A folded view keeps this many bands of the release itself, so that it loses little of the plain view.
+BANDS = 32
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """P(C | cell) for the cells of one view. `evidence` is the log probability of the fitted labels."""
+
+    view: View
+    edges: FloatArray
+    posterior: FloatArray
+    evidence: float
+
+    def recalls(self, z: FloatArray, c: IntArray, stakes: FloatArray) -> FloatArray:
+        """How often each class is guessed right, for each row of `stakes`: what a right guess of it earns."""
+        counts = _counts(self.view(z), c, self.edges, len(self.posterior))
+        guesses = (stakes[:, :, None] * self.posterior).argmax(axis=1)
+        right = guesses[:, None] == np.arange(len(counts))[:, None]
+        return (counts * right).sum(axis=2) / counts.sum(axis=1)
+
+
+def fit_attacker(z: FloatArray, c: IntArray, priors: FloatArray) -> Attacker:
+    """The attacker whose view of the release best explains the labels."""
+    few = z[:SCREENING_ROWS], c[:SCREENING_ROWS], priors
+    folded = max(_folded_views(few[0]), key=lambda view: _fit(view, *few).evidence)
+    return max((_fit(view, z, c, priors) for view in (np.asarray, folded)), key=lambda fit: fit.evidence)
+
+
+def _folded_views(z: FloatArray) -> Iterator[View]:
+    bands = np.quantile(z, np.arange(1, BANDS) / BANDS)
+
+    def decimal(step: float, z: FloatArray) -> FloatArray:
+        turns = z / step
+        return np.searchsorted(bands, z) + (turns - np.floor(turns))
+
+    def binary(bits: int, z: FloatArray) -> FloatArray:
+        return np.searchsorted(bands, z) + (z.view(np.int64) & (2**bits - 1)) / 2**bits
+
+    size = np.floor(np.log10(max(np.median(abs(z)), 1e-100)))
+    yield from (partial(decimal, 10 ** (size - digits)) for digits in range(2, 15))
+    yield from (partial(binary, bits) for bits in range(4, 45, 5))
+
+
+def _fit(view: View, z: FloatArray, c: IntArray, priors: FloatArray) -> Attacker:
+    values = view(z)
+    ordered, stride = np.sort(values), max(VALUES_PER_CELL, len(z) * len(priors) // MOST_COUNTS)
+    picks = ordered[:-1:stride]
+    # A repeated value gets a cell to itself.
+    edges = np.union1d(picks, np.nextafter(picks[picks == ordered[1::stride]], np.inf))
+    return Attacker(view, edges, *_weigh(_counts(values, c, edges, len(priors)), priors))
+
+
+def _counts(values: FloatArray, c: IntArray, edges: FloatArray, classes: int) -> IntArray:
+    """The values of each class in each cell, in shape (classes, cells)."""
+    bounds = np.concatenate([[-np.inf], edges, [np.inf]])
+    return np.diff([np.searchsorted(np.sort(values[c == label]), bounds) for label in range(classes)])
+
+
+def _weigh(counts: IntArray, priors: FloatArray) -> tuple[FloatArray, float]:
+    """P(C | cell), averaged over the prunings of the binary tree of cells, and the log evidence."""
+    pseudo = priors[:, None]
+    levels, split = [], None
+    while True:
+        totals = counts.sum(axis=0)
+        whole = (gammaln(counts + pseudo) - gammaln(pseudo)).sum(axis=0) - gammaln(totals + 1)
+        evidence = whole if split is None else np.logaddexp(whole, split) - np.log(2)
+        levels.append(
+            ((counts + pseudo) / (totals + 1), 1.0 if split is None else np.exp(whole - evidence) / 2)
+        )
+        if len(totals) == 1:
+            break
+        firsts = np.arange(0, len(totals), 2)
+        counts, split = np.add.reduceat(counts, firsts, axis=1), np.add.reduceat(evidence, firsts)
+    # From the root down, each node takes its share of the weight that its ancestors left.
+    posterior, left = np.zeros_like(pseudo), np.ones(1)
+    for frequencies, share in reversed(levels):
+        parent = np.arange(frequencies.shape[1]) // 2
+        posterior, left = (
+            posterior[:, parent] + left[parent] * share * frequencies,
+            left[parent] * (1 - share),
+        )
+    return posterior, float(evidence[0])

@@ -1,0 +1,195 @@
+"""The law of what the best mechanism releases."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_ndtr, logit, ndtr
+
+from gaussleak.mechanisms.limit.newton import rising_roots
+from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
+from gaussleak.models.binary import BinaryGaussian
+from gaussleak.models.measures import Measures
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, plain
+from gaussleak.numerics.information import quietly, sibson_by_quadrature
+from gaussleak.numerics.normal import log_pdf, pdf
+
+# Ranks are redrawn within cells this wide: far above the rounding of floats, far below any distortion.
+RANK_CELL = 2.0**-30
+# Break points for quadrature: depths, and steps from a kink in units of its width.
+DEPTHS = np.array([-40.0, -16, -8, -4, 0, 4, 8, 16, 40])
+KINK = np.array([-40.0, -8, 0, 8, 40])
+TAILS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LimitRelease(Measures):
+    """The law of Z given C under a `LimitMechanism`.
+
+    Outside `interval` the classes keep their Gaussian tails. Inside it their densities are proportional, so
+    a release there says only that it is inside.
+    """
+
+    model: BinaryGaussian
+    metric: str
+    # Marks, in the broadcast shape, the problems in which anything moves; `pairing` holds those alone.
+    moves: np.ndarray
+    pairing: Pairing
+
+    def __repr__(self) -> str:
+        return f"LimitRelease({self.model}, metric={self.metric!r})"
+
+    def _among_movers(self, value: Real) -> FloatArray:
+        return np.broadcast_to(value, self.moves.shape)[self.moves]
+
+    def _everywhere(self, moved: FloatArray, unmoved: Real) -> Real:
+        values = np.full(self.moves.shape, unmoved, dtype=float)
+        values[self.moves] = moved
+        return plain(values)
+
+    @cached_property
+    def _priors(self) -> FloatArray:
+        p = self._among_movers(self.model.p)
+        return np.array([p, 1 - p])
+
+    @property
+    def interval(self) -> tuple[Real, Real]:
+        """The ends of the range of values that move, which are equal if none does. They may be infinite."""
+        _, mu0, mu1, sigma = self.model
+        with quietly():
+            deepest, middle = self.pairing.deepest, mu0 / 2 + mu1 / 2
+            outwards = SIDES * self._among_movers(np.where(mu1 < mu0, -sigma, sigma))
+            ends = [self._among_movers(mu0), self._among_movers(mu1)] + outwards * deepest
+        return self._everywhere(ends.min(axis=0), middle), self._everywhere(ends.max(axis=0), middle)
+
+    def _log_merged(self) -> FloatArray:
+        """The log probability that a value moves, in each class."""
+        pairs = self.pairing
+        deepest = pairs.deepest
+        log_cdf = log_ndtr(deepest)
+        return log_cdf + np.log(-np.expm1(np.minimum(log_ndtr(-pairs.d - deepest[::-1]) - log_cdf, 0)))
+
+    def _overlap(self, weights: FloatArray) -> FloatArray:
+        """∫ min_c weights[c] · P(z|c) dz, for any weights."""
+        with quietly():
+            d, deepest = self.pairing.d, self.pairing.deepest
+            crossing = np.log(weights[::-1] / weights) / d - d / 2
+            # A class is the lesser one up to the crossing: in the far tail, and perhaps in part of its own.
+            far = ndtr(np.minimum(crossing, -d - deepest[::-1]))
+            own = np.maximum(ndtr(crossing) - ndtr(deepest), 0)
+            return (weights * (far + own)).sum(axis=0) + (weights * np.exp(self._log_merged())).min(axis=0)
+
+    def map_accuracy(self) -> Real:
+        """The probability that the best guess of C from Z is right."""
+        rare, blind = self._priors.min(axis=0), self._priors.max(axis=0)
+        if self.metric == "map":
+            accuracy = blind - rare * np.expm1(self.pairing.log_overlap)
+        else:
+            accuracy = 1 - self._overlap(self._priors)
+        return self._everywhere(np.clip(accuracy, blind, 1), self.model.map_accuracy())
+
+    def _sibson(self, alpha: Real) -> Real:
+        shape = checks.broadcast(budgets=self.moves, alpha=alpha)
+        moves = np.broadcast_to(self.moves, shape)
+        which = np.broadcast_to(self.moves.cumsum().reshape(self.moves.shape) - 1, shape)[moves]
+        orders = np.broadcast_to(alpha, shape)[moves]
+        moved = np.empty(len(orders))
+        if (infinite := orders == math.inf).any():
+            moved[infinite] = self._maximal_leakage()[which[infinite]]
+        finite = np.flatnonzero(~infinite)
+        for first in range(0, len(finite), TAILS_AT_ONCE):
+            part = finite[first : first + TAILS_AT_ONCE]
+            moved[part] = self._by_quadrature(which[part], orders[part])
+        nats = np.full(shape, 0.0 if moves.all() else self.model._sibson(alpha))
+        nats[moves] = moved
+        return nats
+
+    def _maximal_leakage(self) -> FloatArray:
+        if self.metric == "maximal_leakage":
+            return np.log1p(abs(np.expm1(self.pairing.log_overlap)))
+        return np.log(np.maximum(2 - self._overlap(np.ones_like(self._priors)), 1))
+
+    def _by_quadrature(self, which: IntArray, alpha: FloatArray) -> FloatArray:
+        """Sibson information on a stand-in axis: the merged block on [-1, 1], with a tail on each side."""
+        priors, d, log_weights = (
+            self._priors[:, which],
+            self.pairing.d[which],
+            self.pairing.log_weights[:, which],
+        )
+        with quietly():
+            deepest = np.minimum(self.pairing.deepest[:, which], DEPTHS[-1])
+            log_block = self._log_merged()[:, which].max(axis=0) - math.log(2)
+            kink = SIDES * logit(priors[0]) / (alpha * d) - d / 2
+            marks = np.dstack(
+                [
+                    np.broadcast_to(DEPTHS, (*kink.shape, len(DEPTHS))),
+                    kink[..., None] + KINK / (alpha * d)[:, None],
+                ]
+            )
+            beyond = np.clip(np.nan_to_num(marks), deepest[..., None], DEPTHS[-1]) - deepest[..., None]
+        edges = np.sort(np.hstack([*(SIDES[..., None] * (1 + beyond)), np.tile([-1.0, 1.0], (len(d), 1))]))
+
+        def densities(
+            anchor: FloatArray, offset: FloatArray, owner: IntArray
+        ) -> tuple[FloatArray, FloatArray]:
+            c, merged = (anchor >= 1).astype(np.intp), (anchor >= -1) & (anchor < 1)
+            depth = deepest[c, owner] + abs(anchor + offset) - 1
+            log_ratios = np.where(c == [[0], [1]], 0, -d[owner] * (depth + d[owner] / 2))
+            return np.where(merged, log_block[owner], log_pdf(depth)), np.where(
+                merged, -log_weights[:, owner], log_ratios
+            )
+
+        return sibson_by_quadrature(densities, priors, alpha, edges, atol=1e-300)
+
+    def _single(self) -> tuple[FloatArray, float, FloatArray]:
+        """Of a single problem: the two means, σ signed to point from mu0 to mu1, and the merging weights."""
+        if self.moves.shape:
+            raise ValueError(f"this needs a single model and budget, got arrays of shape {self.moves.shape}")
+        p, mu0, mu1, sigma = self.model
+        shares = [0.5, 0.5] if self.metric == "map" else [p, 1 - p]
+        return np.array([mu0, mu1]), -sigma if mu1 < mu0 else sigma, np.array(shares)
+
+    def densities(self, z: ArrayLike) -> FloatArray:
+        """The densities of Z given C = 0 and given C = 1, in shape (2, *z.shape), for a single budget."""
+        points = np.asarray(checks.finite("z", z))
+        (means, unit, shares), (low, high), pairs = self._single(), self.interval, self.pairing
+        with quietly():
+            heights = pdf((points.ravel() - means[:, None]) / unit)
+            if (inside := ((low < points) & (points < high)).ravel()).any():
+                goal = (points.ravel()[inside] - shares @ means) / unit
+
+                def miss(rank: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
+                    depths = pairs.depths(rank)[0]
+                    return shares @ (SIDES * depths) - goal[which], shares @ pairs.speeds(rank, depths)
+
+                first, last = pairs.merged_ranks * np.ones_like(goal)
+                depths = pairs.depths(rising_roots(miss, np.clip(goal, first, last), first, last))[0]
+                weights = np.exp(pairs.log_weights)
+                heights[:, inside] = 1 / (shares @ (1 / (weights * pdf(depths)))) / weights
+        return heights.reshape(2, *points.shape) / abs(unit)
+
+    def move(self, x: FloatArray, c: IntArray, rng: np.random.Generator) -> FloatArray:
+        """The releases of checked, one-dimensional values and labels."""
+        (means, unit, shares), (low, high), z = self._single(), self.interval, x.copy()
+        if (inside := np.flatnonzero((low < x) & (x < high))).size:
+            x, c = x[inside], c[inside]
+            # Floats are a grid, and each class's map would send it to a grid of its own. So values are spread
+            # over the gaps between floats, and all that passes on is a cell of ranks that both classes share.
+            with quietly():
+                depth = (2 * c - 1) * (x - means[c] + np.spacing(x) * rng.uniform(-0.5, 0.5, len(x))) / unit
+                cell = np.floor(np.clip(self.pairing.rank(depth, c), *self.pairing.merged_ranks) / RANK_CELL)
+            depth0, depth1 = self.pairing.depths((cell + rng.random(len(x))) * RANK_CELL)[0]
+            z[inside] = shares @ means + unit * (shares[1] * depth1 - shares[0] * depth0)
+        return z
+
+    def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, IntArray]:
+        """Draw `n` releases z and their labels c, for a single budget."""
+        self._single()
+        generator = checks.generator(rng)
+        x, c = self.model.sample(n, rng=generator)
+        return self.move(x, c, generator), c
