@@ -34,7 +34,7 @@ def continuous(
     steps = np.zeros(columns.shape[1])
     for column in np.flatnonzero(np.broadcast_to(moved, steps.shape)):
         values = columns[rows, column]
-        steps[column] = _rounding_step(values)
+        steps[column] = max(_rounding_step(values), _lattice_step(values))
         if fault := _fault(values, steps[column]):
             subject = "x" if x.ndim == 1 else f"column {column} of x"
             raise ValueError(
@@ -53,13 +53,20 @@ def _fault(values: FloatArray, step: float) -> str | None:
         return "holds whole numbers"
     if len(values) < FEWEST_TO_JUDGE:
         return None
-    gaps = np.diff(np.unique(values))
-    if len(values) - len(gaps) - 1 > max(1, MOST_REPEATED * len(values)):
+    if len(values) - len(np.unique(values)) > max(1, MOST_REPEATED * len(values)):
         return "has heavily repeated values"
+    return "is rounded to a grid" if step > FINE_ROUNDING * values.std() else None
+
+
+def _lattice_step(values: FloatArray) -> float:
+    """The least gap between values if all gaps are multiples of it, as in rescaled whole numbers, or 0."""
+    gaps = np.diff(np.unique(values))
+    if len(gaps) < FEWEST_TO_JUDGE - 1:
+        return 0.0
     multiples = gaps / gaps.min()
-    if step > FINE_ROUNDING * values.std() or np.all(abs(multiples - np.round(multiples)) < 1e-3):
-        return "is rounded to a grid"
-    return None
+    # Floats this large are all whole, and say nothing.
+    whole = (abs(multiples - np.round(multiples)) < 1e-3) & (multiples < 1e12)
+    return float(gaps.min()) if whole.all() else 0.0
 
 
 def _rounding_step(values: FloatArray) -> float:

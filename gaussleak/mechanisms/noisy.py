@@ -142,7 +142,7 @@ def _grid_search(alpha: float) -> Search:
                 model, *(points * np.sqrt(budget / np.array([[p], [1 - p], [1]])))
             ).released
             leakage = released.sibson(alpha)
-            # Far apart, the classes leak all that they can to the last digit; the separation breaks such ties.
+            # Far apart, classes leak all that they can to the last digit; the separation breaks such ties.
             best = np.argmin(np.where(leakage <= leakage.min() * (1 + 1e-10), released.separation, np.inf))
             centre = grid[:, best, None]
         return points[:, best]

@@ -90,7 +90,7 @@ class BinaryGaussian(Measures):
         return tuple(checks.scalar(name, value) for name, value in self.parameters.items())
 
     def _margins(self, alpha: Real = 1.0) -> tuple[Real, Real]:
-        """Standard deviations from mu0 and from mu1 to where the densities, weighted by prior^(1/α), cross."""
+        """Standard deviations from mu0 and from mu1 to the crossing of the densities times prior^(1/α)."""
         d, log_odds = self.separation, logit(self.p)
         with np.errstate(all="ignore"):
             tilt = np.where(np.isinf(log_odds), log_odds, log_odds / alpha)

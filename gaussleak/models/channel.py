@@ -15,7 +15,7 @@ from gaussleak.models.measures import Measures, each_order, nats_per_unit
 from gaussleak.numerics import checks, information
 from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
 
-# The plain formulas are good to about 1e-15 absolute. Below this they give way to the one that does not cancel.
+# The plain formulas are good to about 1e-15 absolute. Below these, one that does not cancel takes over.
 LEAST_PLAIN_LOG = 1e-4
 LEAST_PLAIN_ORDER = 0.1
 # Rows go through in blocks that stay in the processor's cache.

@@ -74,6 +74,14 @@ class Gaussians:
         sharp = width < np.minimum(self.sigmas[left], self.sigmas[right])
         return (at[sharp, None] + width[sharp, None] * KINK_WIDTHS).ravel()
 
+    def surroundings(self, reach: FloatArray, alpha: float) -> FloatArray:
+        """Break points `reach` deviations from each mean, and further where a power α < 1 widens a class."""
+        widths = self.sigmas[:, None] / np.sqrt([1, min(alpha, 1)])
+        # Snapped to powers of two, so that overlapping classes share their break points.
+        grain = 2 ** np.floor(np.log2(2 * widths))[..., None]
+        points = np.round((self.means[:, None, None] + widths[..., None] * reach) / grain) * grain
+        return np.unique(points.clip(points[:, 0].min(), points[:, 0].max()))
+
     def sibson(self, alpha: float) -> float:
         """Sibson information in nats, by adaptive quadrature."""
         classes = np.arange(len(self.means))[:, None]
@@ -86,9 +94,6 @@ class Gaussians:
             log_density = normal.log_pdf(own) - np.log(self.sigmas[likeliest])
             return log_density, self.log_ratio(classes, likeliest, own)
 
-        # Snapped to powers of two, so that overlapping classes share their break points.
-        grain = 2 ** np.floor(np.log2(2 * self.sigmas[:, None]))
-        around = np.round((self.means[:, None] + self.sigmas[:, None] * REACH) / grain) * grain
-        edges = np.union1d(around, self.kinks(alpha))
+        edges = np.union1d(self.surroundings(REACH, alpha), self.kinks(alpha))
         priors, order = self.priors[:, None], np.array([alpha])
         return float(information.sibson_by_quadrature(densities, priors, order, edges[None])[0])

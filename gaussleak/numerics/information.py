@@ -63,7 +63,7 @@ def _log_sum(logs: FloatArray) -> FloatArray:
 
 
 def log_moment(weights: FloatArray, log_r: FloatArray, alpha: Real, missing: float = 0.0) -> FloatArray:
-    """log(Σ weights · r^α) / (α-1) over the first axis, given Σ weights = 1 and Σ weights · r = 1 - missing."""
+    """log(Σ weights · r^α) / (α-1) over axis 0, given Σ weights = 1 and Σ weights · r = 1 - missing."""
     alpha = np.minimum(alpha, LARGEST_ORDER)
     shift = _above_one(alpha)
     excess = shift * (weights * _convex_excess(log_r, alpha)).sum(axis=0) - alpha * missing
@@ -119,7 +119,7 @@ def sibson_by_quadrature(
 def sibson_of_densities(
     log_densities: Callable[[FloatArray], FloatArray], priors: FloatArray, alpha: float, edges: FloatArray
 ) -> float:
-    """Sibson information for class log densities, z of shape (n,) to (classes, n), over sorted break points."""
+    """Sibson information from log densities, z of shape (n,) to (classes, n), over sorted break points."""
     priors = np.asarray(priors)
     present = priors > 0
     nats = sibson_by_quadrature(

@@ -97,10 +97,10 @@ def _logarithm(classes: list[Component], alpha: mpf) -> mpf:
             return mpmath.exp(peak) * (mpmath.fdot(shares, logs) - total * (peak + mpmath.log(total)))
         return mpmath.exp(peak - log_size + mpmath.log(total) / alpha)
 
-    reach = math.sqrt(2 * math.log(10) * mp.dps) * np.array([-1, -0.4, 0, 0.4, 1])
+    reach = (1 + math.sqrt(2 * math.log(10) * mp.dps)) * np.array([-1, -0.4, 0, 0.4, 1])
     # Below order 1 the integrand can peak anywhere between the means.
     between = np.linspace(rough.means.min(), rough.means.max(), 2 if alpha >= 1 else 9)
-    around = np.concatenate([(rough.means + rough.sigmas * reach[:, None]).ravel(), between])
+    around = np.append(rough.surroundings(reach, float(alpha)), between)
     edges = np.union1d(around, rough.kinks(float(alpha)).clip(around.min(), around.max()))
     integral = mpmath.fsum(_integral(integrand, mpf(a), mpf(b)) for a, b in itertools.pairwise(edges))
     return integral if alpha == 1 else log_size + mpmath.log(integral)

@@ -71,7 +71,7 @@ def _maximal_leakage(p: Real, d: Real) -> Real:
 
 @functools.cache
 def _series_terms(whole: int, tapered: int) -> tuple[FloatArray, FloatArray, float]:
-    """Indices k from 1, their weights (1 for the first `whole`), and the bound on the tapered part's error."""
+    """Indices k from 1, their weights (1 for the first `whole`), and the tapered part's error bound."""
     numerators, denominator = tapering_weights(tapered)
     weights = np.concatenate([np.ones(whole), np.array(numerators) / denominator])
     return np.arange(1.0, len(weights) + 1), weights, 1 / denominator

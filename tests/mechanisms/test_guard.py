@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gaussleak as gl
+
+MODEL = gl.BinaryGaussian(0.5, -3, 3, 1)
+SHIFT = gl.optimal_affine(*MODEL, 2)
+X, C = MODEL.sample(2000, rng=0)
+
+
+@pytest.mark.parametrize(
+    ("x", "fault"),
+    [
+        (np.round(X * 1e6), "holds whole numbers"),
+        (np.where(np.arange(2000) % 20, X, 0.123), "has heavily repeated values"),
+        (np.round(X, 1), "has heavily repeated values"),
+        (np.round(X[:40], 3), "is rounded to a grid"),
+        (np.arange(50) * np.pi, "is rounded to a grid"),
+    ],
+)
+def test_data_that_would_expose_the_label_is_refused(x, fault):
+    c = C[: len(x)]
+    with pytest.raises(ValueError, match=f"x {fault}, so moving it by class would expose the label"):
+        SHIFT.privatize(x, c)
+    np.testing.assert_allclose(abs(SHIFT.privatize(x, c, allow_discrete=True) - x), 2**0.5)
+
+
+@given(
+    st.integers(1, 3000), st.integers(0, 10**6), st.sampled_from([1e-6, 1, 1e6]), st.sampled_from([0, 1e3])
+)
+def test_continuous_data_is_shifted_exactly(n, seed, unit, offset):
+    x, c = MODEL.sample(n, rng=seed)
+    x = (x + offset) * unit
+    assert np.array_equal(SHIFT.privatize(x, c), x + np.where(c, -SHIFT.beta1, SHIFT.beta0))
+
+
+@pytest.mark.parametrize(
+    "rounding",
+    [
+        lambda x: np.round(x, 6),
+        lambda x: x.astype(np.float32).astype(float),
+        lambda x: np.array([float(f"{value:.7g}") for value in x]),
+    ],
+)
+def test_fine_rounding_does_not_give_the_label_away(rounding):
+    def attack(z):
+        """Undo class 0's shift, and see whether the result is a rounded value."""
+        undone = z - SHIFT.beta0
+        return np.mean((abs(undone - rounding(undone)) > 1e-13) == C)
+
+    x = rounding(X)
+    assert attack(SHIFT.privatize(x, C, allow_discrete=True)) > 0.99
+    z = SHIFT.privatize(x, C, rng=0)
+    assert attack(z) < 0.55
+    assert np.mean((z - x) ** 2) == pytest.approx(2, rel=1e-5)
+
+
+def test_a_mechanism_that_ignores_the_label_takes_any_data():
+    assert gl.optimal_affine(*MODEL, 0).privatize([1, 2, 2], [0, 1, 1]).tolist() == [1, 2, 2]
