@@ -22,6 +22,8 @@ MOST_COUNTS = 2**20
 SCREENING_ROWS = 10_000
 # A folded view keeps this many bands of the release itself, so that it loses little of the plain view.
 BANDS = 32
+# The low bits of a double in which arithmetic leaves its traces, when done in double or in single precision.
+DOUBLE_ROUNDING_BITS, SINGLE_ROUNDING_BITS = 14, 40
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,34 @@ class Attacker:
         return (counts * right).sum(axis=2) / counts.sum(axis=1)
 
 
-def fit_attacker(z: FloatArray, c: IntArray, priors: FloatArray) -> Attacker:
-    """The attacker whose view of the release best explains the labels."""
+def fit_attackers(z: FloatArray, c: IntArray, priors: FloatArray) -> tuple[Attacker, Attacker]:
+    """The attacker that ignores floating-point rounding, and the one that reads every bit.
+
+    Each takes the view of the release that best explains the labels.
+    """
+    with np.errstate(over="ignore"):
+        single = np.array_equal(z, z.astype(np.float32))
     few = z[:SCREENING_ROWS], c[:SCREENING_ROWS], priors
-    folded = max(_folded_views(few[0]), key=lambda view: _fit(view, *few).evidence)
-    return max((_fit(view, z, c, priors) for view in (np.asarray, folded)), key=lambda fit: fit.evidence)
+    attackers = [_fit(np.asarray, z, c, priors)]
+    for ignored_bits in (SINGLE_ROUNDING_BITS if single else DOUBLE_ROUNDING_BITS, 0):
+        view = max(_folded_views(few[0], ignored_bits), key=lambda view: _fit(view, *few).evidence)
+        attackers.append(max(attackers[-1], _fit(view, z, c, priors), key=lambda fit: fit.evidence))
+    return attackers[1], attackers[2]
 
 
-def _folded_views(z: FloatArray) -> Iterator[View]:
+def _folded_views(z: FloatArray, ignored_bits: int) -> Iterator[View]:
     bands = np.quantile(z, np.arange(1, BANDS) / BANDS)
 
     def decimal(step: float, z: FloatArray) -> FloatArray:
-        turns = z / step
+        turns = (z.view(np.int64) >> ignored_bits << ignored_bits).view(float) / step
         return np.searchsorted(bands, z) + (turns - np.floor(turns))
 
     def binary(bits: int, z: FloatArray) -> FloatArray:
-        return np.searchsorted(bands, z) + (z.view(np.int64) & (2**bits - 1)) / 2**bits
+        return np.searchsorted(bands, z) + (z.view(np.int64) >> ignored_bits & (2**bits - 1)) / 2**bits
 
     size = np.floor(np.log10(max(np.median(abs(z)), 1e-100)))
-    yield from (partial(decimal, 10 ** (size - digits)) for digits in range(2, 15))
-    yield from (partial(binary, bits) for bits in range(4, 45, 5))
+    yield from (partial(decimal, 10 ** (size - digits)) for digits in range(2, (52 - ignored_bits) * 3 // 10))
+    yield from (partial(binary, bits) for bits in range(4, 50 - ignored_bits, 5))
 
 
 def _fit(view: View, z: FloatArray, c: IntArray, priors: FloatArray) -> Attacker:

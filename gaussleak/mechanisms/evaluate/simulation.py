@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gaussleak.mechanisms.base import Mechanism
-from gaussleak.mechanisms.evaluate.attacker import fit_attacker
+from gaussleak.mechanisms.evaluate.attacker import fit_attackers
 from gaussleak.mechanisms.limit import optimal_mechanism
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.mixture import GaussianMixture
@@ -18,6 +18,7 @@ from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
 
 MOST_ROWS = 50_000_000
 FEWEST_OF_A_CLASS = 10
+SMOOTHING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,10 @@ class Evaluation:
     `distortion` is unbiased. The accuracies and the leakage (nats) are those of a real attacker on fresh
     rows, so they are lower bounds, up to their errors, and so are the gaps. The limits are the least that any
     mechanism leaks at this distortion; they are computed on first use.
+
+    These figures treat the release as real numbers. `bitwise_accuracy` is the MAP accuracy of an attacker who
+    also reads the traces of floating-point rounding, which can name the class: (x + 3) - 3 ends in more zero
+    bits than x does.
     """
 
     model: GaussianMixture
@@ -37,6 +42,8 @@ class Evaluation:
     map_accuracy_error: float
     balanced_accuracy: float
     balanced_accuracy_error: float
+    bitwise_accuracy: float
+    bitwise_accuracy_error: float
 
     @property
     def maximal_leakage(self) -> float:
@@ -98,6 +105,8 @@ class Evaluation:
         )
 
     def __str__(self) -> str:
+        exposed = self.bitwise_accuracy > self.map_accuracy + 4 * self.map_accuracy_error
+        rounding = f"\nFloating-point rounding leaks more: the last bits give {self.bitwise_accuracy:.4f}."
         return (
             f"distortion         {self.distortion:.4g} ± {self.distortion_error:.2g}\n"
             f"MAP accuracy     ≥ {self.map_accuracy:.4f} ± {self.map_accuracy_error:.4f}   "
@@ -106,7 +115,7 @@ class Evaluation:
             f"limit {self.leakage_limit:.4f}   gap ≥ {self.leakage_gap:.4f} ± {self.leakage_gap_error:.4f}\n"
             f"≥ marks a lower bound, from an attacker scored on {self.n // 2:,} fresh rows; "
             "± is one standard error; leakage is in nats."
-        )
+        ) + (rounding if exposed else "")
 
 
 def evaluate(
@@ -125,14 +134,17 @@ def evaluate(
     """
     if not callable(privatize):
         raise ValueError(
-            f"privatize must be a function of (x, c), such as mechanism.privatize, got {type(privatize).__name__}"
+            f"privatize must be a function of (x, c), such as m.privatize, got {type(privatize).__name__}"
         )
     if not isinstance(model, BinaryGaussian | GaussianMixture):
         raise ValueError(f"model must be a BinaryGaussian or a GaussianMixture, got {type(model).__name__}")
     mixture = model.mixture if isinstance(model, BinaryGaussian) else model
     n = checks.count("n", n, 100, MOST_ROWS)
     # A stream of its own keeps the draws independent of a mechanism that was given the same seed.
-    x, labels = mixture.sample(n, rng=np.random.default_rng(checks.generator(rng).integers(2**63, size=4)))
+    generator = np.random.default_rng(checks.generator(rng).integers(2**63, size=4))
+    x, labels = mixture.sample(n, rng=generator)
+    # Adding the class's mean left its own trace in the last bits, which is no fault of the mechanism.
+    x += generator.normal(0, SMOOTHING * mixture.sigmas[labels])
     present = mixture.priors > 0
     priors, c = mixture.priors[present], (np.cumsum(present) - 1)[labels]
     fitted, scored = slice(n // 2, None), slice(n // 2)
@@ -144,14 +156,17 @@ def evaluate(
         )
     z = _release(privatize, x, labels)
 
-    attacker = fit_attacker(z[fitted], c[fitted], priors)
-    recalls = attacker.recalls(z[scored], c[scored], np.array([np.ones_like(priors), 1 / priors]))
+    attacker, bitwise = fit_attackers(z[fitted], c[fitted], priors)
+    stakes = np.array([np.ones_like(priors), 1 / priors])
+    recalls, balanced_recalls = attacker.recalls(z[scored], c[scored], stakes)
+    bitwise_recalls = recalls if bitwise is attacker else bitwise.recalls(z[scored], c[scored], stakes)[0]
     return Evaluation(
         mixture,
         n,
         *_distortion(z - x, c, priors),
-        *_accuracy(priors, recalls[0], sizes),
-        *_accuracy(np.full(len(priors), 1 / len(priors)), recalls[1], sizes),
+        *_accuracy(priors, recalls, sizes),
+        *_accuracy(np.full(len(priors), 1 / len(priors)), balanced_recalls, sizes),
+        *_accuracy(priors, bitwise_recalls, sizes),
     )
 
 
