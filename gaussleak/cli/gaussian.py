@@ -70,7 +70,10 @@ def optimal(
         for name, result in results.items()
     ]
     _print_table([header, *rows])
-    click.echo("\nAll figures are exact; information is in nats. Z = X + (1-C) beta0 - C beta1 + gamma N:")
+    click.echo(
+        f"\nAll figures are exact; information is in nats. The last row is best for --metric {metric}."
+    )
+    click.echo("A shift releases Z = X + (1-C) beta0 - C beta1 + gamma N, with N standard normal:")
     for name in ("affine", "noisy"):
         click.echo(f"  {ROWS[name]}: " + ", ".join(f"{key} = {results[name][key]:.6g}" for key in PARAMETERS))
 
