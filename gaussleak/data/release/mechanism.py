@@ -1,0 +1,134 @@
+"""A fitted release mechanism for tables."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gaussleak.data.release import certificate, storage
+from gaussleak.data.release.channel import Lottery, WordChannel
+from gaussleak.data.release.columns import key, match
+from gaussleak.data.release.result import ReleaseResult, shuffled
+from gaussleak.data.release.rows import check_numbers
+from gaussleak.data.release.schema import Schema
+from gaussleak.data.tables import encode_labels, find_column
+from gaussleak.data.tables.columns import check_table
+from gaussleak.data.tables.labels import label_series
+from gaussleak.mechanisms.base import Mechanism
+from gaussleak.models.channel import Channel
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableMechanism(Mechanism):
+    """Replaces each row by one drawn from a codebook that all classes share. `release` makes one.
+
+    It describes each class in detail, so guard it, saved or not, like the raw table. Its four measures and
+    its `distortion` are exact for a random row of the table that it was made from; for other people, rely on
+    `certified_balanced_accuracy`.
+    """
+
+    #: The name of the private column, and its labels, as text.
+    private: str
+    classes: tuple[str, ...]
+    #: With 95% confidence, no attacker does better on new people from the population that was fitted.
+    certified_balanced_accuracy: float
+    #: The expected distortion on the table that was fitted.
+    distortion: float
+    schema: Schema
+    channels: tuple[WordChannel, ...]
+    shares: FloatArray
+    prior: FloatArray
+    law: FloatArray
+
+    def __repr__(self) -> str:
+        return (
+            f"TableMechanism(private={self.private!r}, columns={len(self.columns)}, "
+            f"codebook_size={self.codebook_size}, distortion={self.distortion:.3g}, "
+            f"certified_balanced_accuracy={self.certified_balanced_accuracy:.3f})"
+        )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the released columns, as text."""
+        return tuple(column.name for column in self.schema.columns)
+
+    @property
+    def codebook_size(self) -> int:
+        """The number of different rows that the fitted table can be released as."""
+        return int(np.count_nonzero(self.law.any(axis=0)))
+
+    @property
+    def released(self) -> Channel:
+        """The law of the codebook's rows given the label, on the table that was fitted."""
+        return Channel(self.prior, self.law)
+
+    def privatize(self, x: pd.DataFrame, c: Any, *, rng: Seed = None) -> pd.DataFrame:
+        """The release of each row of `x`, whose labels are `c`, in the same order and with no index.
+
+        Row order can give labels away. To publish a table, use `apply`, which shuffles.
+        """
+        features, labels = self._features(x), self._codes(label_series(c, "c"), "c")
+        if len(labels) != len(features):
+            raise ValueError(f"c must have a label for each of x's {len(features)} rows, got {len(labels)}")
+        if (labels < 0).any():
+            raise ValueError(f"c has no label in row {np.argmax(labels < 0) + 1}; leave such rows out")
+        lottery = self._lottery(features, labels)
+        return lottery.spell(lottery.draw(checks.generator(rng)), features.columns)
+
+    def apply(self, table: pd.DataFrame, *, progress: bool = False, rng: Seed = None) -> ReleaseResult:
+        """Release new rows, shuffled. The table needs the private column; columns not fitted are left out.
+
+        Unseen categories are replaced, and unseen labels are refused. No budget is enforced. The result's
+        certificate is taken afresh on these rows, in case the population has changed, and is never below the
+        mechanism's own; on a few rows it says little.
+        """
+        generator = checks.generator(rng)
+        private = find_column(check_table(table).columns, self.private, "private column")
+        labels = self._codes(table[private], f"the private column {private!r}")
+        positions = np.flatnonzero(labels >= 0)
+        if not len(positions):
+            raise ValueError(f"the private column {private!r} has no label in any row")
+        features, labels = self._features(table).iloc[positions], labels[positions]
+        lottery, counts = self._lottery(features, labels), np.bincount(labels, minlength=len(self.classes))
+        fresh = certificate.population_bound(lottery.law(labels), counts) if counts.all() else 1.0
+        bound = max(fresh, self.certified_balanced_accuracy)
+        drawn = lottery.draw(generator)
+        return shuffled(
+            self, lottery, drawn, bound, features, labels, positions, len(table), progress, generator
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Write the mechanism to one file, whole or not at all, that only its owner can read."""
+        storage.save(vars(self), path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "TableMechanism":
+        """Read a saved mechanism. No code in the file is run, and a damaged file raises a ValueError."""
+        return cls(**storage.load(path))
+
+    def _features(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = {key(name): name for name in check_table(table).columns}
+        features = table[[names[find_column(names, name, "fitted column")] for name in self.columns]]  # type: ignore[index]
+        for _, column in features.items():
+            check_numbers(column)
+        return features
+
+    def _codes(self, labels: pd.Series, name: str) -> IntArray:
+        """The fitted class of each label, or -1 where there is none."""
+        given = encode_labels(labels.astype("category"), name, least=0).codes >= 0
+        codes = match(labels, self.classes)
+        if (unseen := given & (codes < 0)).any():
+            raise ValueError(
+                f"{name} has a label in row {np.argmax(unseen) + 1} that the mechanism was not fitted to hide; "
+                "correct it, or fit again with such rows"
+            )
+        return codes
+
+    def _lottery(self, features: pd.DataFrame, labels: IntArray) -> Lottery:
+        values = self.schema.values(features)
+        cells = [channel.cells.find(self.schema, values, labels) for channel in self.channels]
+        return Lottery(self.schema, values, self.channels, cells, self.shares)
