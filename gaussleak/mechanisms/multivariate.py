@@ -1,0 +1,194 @@
+"""The best shifts and Gaussian noise for two classes in many dimensions.
+
+The semidefinite programme has a one-parameter family of solutions. For s > 0 and v = (Σ + sI)⁻¹Δ, the total
+shift is μv with μ = min(s, 1/(q‖v‖²)), and noise of variance s - μ is added along it. Where there is noise, s
+is the budget itself. A few Cholesky factors then take the place of a solver.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_solve
+
+from gaussleak.mechanisms import guard
+from gaussleak.mechanisms.base import Mechanism, ask
+from gaussleak.mechanisms.targets import meeting_target
+from gaussleak.models.multivariate import MultivariateGaussian, cholesky
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, show
+
+# Searches aim this far inside the budget or target, so that rounding leaves them on the right side.
+MARGIN = 1e-12
+MOST_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class MultivariateMechanism(Mechanism):
+    """Z = X + (1-C)·beta0 - C·beta1 + N·gamma, for one standard normal number N.
+
+    `shift` = beta0 + beta1 is split between the classes at least cost. `gamma` is a vector, so the noise has
+    rank one.
+    """
+
+    model: MultivariateGaussian
+    shift: Real
+    gamma: Real
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, MultivariateGaussian):
+            raise ValueError(f"model must be a MultivariateGaussian, got {type(self.model).__name__}")
+        for name in ("shift", "gamma"):
+            vector = checks.finite(name, getattr(self, name))
+            if np.shape(vector) != self.model.mu0.shape:
+                raise ValueError(f"{name} must have shape {self.model.mu0.shape}, got {np.shape(vector)}")
+            freeze(self, **{name: vector})
+
+    def __repr__(self) -> str:
+        return (
+            f"MultivariateMechanism(columns={len(self.shift)}, distortion={show(self.distortion)}, "
+            f"map_accuracy={show(self.map_accuracy())})"
+        )
+
+    @property
+    def beta0(self) -> FloatArray:
+        """What is added to the rows of class 0."""
+        return (1 - self.model.p) * self.shift
+
+    @property
+    def beta1(self) -> FloatArray:
+        """What is taken from the rows of class 1."""
+        return self.model.p * self.shift
+
+    @property
+    def distortion(self) -> float:
+        """E‖Z-X‖², summed over the columns."""
+        return _distortion(self.model.p, self.shift, self.gamma)
+
+    @cached_property
+    def released(self) -> MultivariateGaussian:
+        """The law of Z given C."""
+        p, mu0, mu1, cov = self.model
+        gap, moved = mu1 - mu0, mu0 + self.beta0
+        left = np.where(abs(gap - self.shift) <= 4 * np.spacing(abs(gap)), 0, gap - self.shift)
+        noisy = cov + np.outer(self.gamma, self.gamma) if self.gamma.any() else cov
+        return MultivariateGaussian(p, moved, moved + left, noisy)
+
+    def privatize(
+        self, x: ArrayLike, c: ArrayLike, *, rng: Seed = None, allow_discrete: bool = False
+    ) -> FloatArray:
+        """Release the rows `x`, of shape (rows, columns), whose labels `c` are 0 or 1.
+
+        A column that would move is refused if it holds whole numbers, coarsely rounded or heavily repeated
+        values, since a shift exposes their label; `allow_discrete=True` accepts that. The leakage figures
+        hold only if x follows the model.
+        """
+        rows, (_, mu0, mu1, cov) = self.model.rows(x), self.model
+        labels, generator = checks.labels("c", c, 2, (len(rows),)), checks.generator(rng)
+        means, sigmas, moved = np.array([mu0, mu1]), np.sqrt(cov.diagonal()), self.shift != 0
+        # A column that is constant in each class, just as the model says, has no grid to expose.
+        as_modelled = sigmas == 0
+        as_modelled[as_modelled] = (rows[:, as_modelled] == means[:, as_modelled][labels]).all(axis=0)
+        z = np.array([self.beta0, -self.beta1])[labels]
+        z += guard.continuous(rows, generator, allow_discrete=allow_discrete, moved=moved & ~as_modelled)
+        if self.gamma.any():
+            z += generator.normal(size=(len(z), 1)) * self.gamma
+        # A shift leaves its trace in the last bits of a float, and in exact relations between columns.
+        z += generator.normal(size=z.shape) * moved * (2.0**-46 * abs(means).max(axis=0) + 2.0**-36 * sigmas)
+        return z
+
+
+def optimal_multivariate(
+    p: float,
+    mu0: ArrayLike,
+    mu1: ArrayLike,
+    cov: ArrayLike,
+    D: float | None = None,
+    *,
+    target: float | None = None,
+    metric: str = "map",
+    alpha: float | None = None,
+) -> MultivariateMechanism:
+    """The shifts and Gaussian noise, of any covariance, that leak least with E‖Z-X‖² ≤ D.
+
+    The same mechanism is best for MAP accuracy and for Sibson information of every order. It is the best of
+    its family; mechanisms that are not affine can do better.
+
+    With `target` in place of D, the result is the cheapest one whose `metric` is at most the target, and its
+    `distortion` is the least budget. `metric` is "map" (an accuracy), "maximal_leakage",
+    "mutual_information" or "sibson" with `alpha` (nats).
+    """
+    model, question = MultivariateGaussian(p, mu0, mu1, cov), ask(D, target, metric, alpha)
+    if question.budget is None:
+        checks.scalar("target", question.target)
+        return meeting_target(model.projected, question, lambda d: _reaching(model, float(d)))
+    return _spending(model, checks.scalar("D", question.budget))
+
+
+def _distortion(p: float, shift: FloatArray, gamma: FloatArray) -> float:
+    return float(p * (1 - p) * (shift @ shift) + gamma @ gamma)
+
+
+def _shifting(model: MultivariateGaussian, shift: FloatArray) -> MultivariateMechanism:
+    return MultivariateMechanism(model, shift, np.zeros_like(shift))
+
+
+def _member(model: MultivariateGaussian, s: float) -> tuple[MultivariateMechanism, float]:
+    """The optimal mechanism with parameter s, and the separation that it leaves."""
+    gap, q = model.mu1 - model.mu0, model.p * (1 - model.p)
+    v = cho_solve(cholesky(model.cov, s), gap, check_finite=False)
+    length = math.hypot(*v)
+    multiplier = min(s, 1 / q / length / length)
+    gamma = math.sqrt(s - multiplier) * (v / length)
+    separation = math.sqrt(max(v @ model.cov @ v, 0) + (gamma @ v) ** 2)
+    return MultivariateMechanism(model, multiplier * v, gamma), separation
+
+
+def _spending(model: MultivariateGaussian, budget: float) -> MultivariateMechanism:
+    gap = model.mu1 - model.mu0
+    if (closed := _shifting(model, gap)).distortion <= budget:
+        return closed
+    if budget == 0:
+        return _shifting(model, 0 * gap)
+    if (noisy := _member(model, budget * (1 - MARGIN))[0]).gamma.any():
+        return noisy
+    # Without noise the shift is (I + νΣ)⁻¹Δ. One over its length is concave in ν = 1/s, so Newton's method
+    # climbs from ν = 0 to the budget without passing it (as in Moré & Sorensen's trust-region step).
+    radius = math.sqrt(budget / (model.p * (1 - model.p))) * (1 - MARGIN)
+    nu, shift, bent = 0.0, gap, gap
+    for _ in range(MOST_STEPS):
+        length = math.hypot(*shift)
+        nu += (length / radius - 1) / ((shift / length) @ model.cov @ (bent / length))
+        factor = cholesky(model.cov, 1 / nu)
+        shift = cho_solve(factor, gap, check_finite=False) / nu
+        if (mechanism := _shifting(model, shift)).distortion <= budget:
+            return mechanism
+        bent = cho_solve(factor, shift, check_finite=False) / nu
+    raise RuntimeError("the search for the best shift did not converge")
+
+
+def _reaching(model: MultivariateGaussian, separation: float) -> MultivariateMechanism:
+    """The cheapest mechanism that leaves this separation."""
+    gap = model.mu1 - model.mu0
+    if separation >= model.projected.separation:
+        return _shifting(model, 0 * gap)
+    if separation == 0:
+        return _shifting(model, gap)
+    from scipy.optimize import brentq
+
+    member = cache(lambda log_s: _member(model, math.exp(log_s)))
+
+    def slack(log_s: float) -> float:
+        return 1 - 100 * MARGIN - member(log_s)[1] / separation
+
+    # The squared separation is below ‖Δ‖²/s.
+    high = 2 * math.log(math.hypot(*gap) / separation) + 1
+    for _ in range(MOST_STEPS):
+        if slack(high - 4) < 0:
+            return member(brentq(slack, high - 4, high, xtol=10 * MARGIN))[0]
+        high -= 4
+    return member(high)[0]
