@@ -25,7 +25,7 @@ MOST_ASYMMETRY = 1e-6
 
 
 def cholesky(cov: FloatArray, ridge: Real) -> tuple[FloatArray, bool]:
-    """A factor of cov + ridge·I for `cho_solve`. Unlike eigenvalues, it is accurate in columns of any units."""
+    """A factor of cov + ridge·I for `cho_solve`. Unlike eigenvalues, it is accurate in any units."""
     matrix = cov.copy()
     matrix.flat[:: len(cov) + 1] += np.maximum(ridge, RESOLUTION * len(cov) * cov.diagonal())
     return cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
@@ -35,8 +35,8 @@ def cholesky(cov: FloatArray, ridge: Real) -> tuple[FloatArray, bool]:
 class MultivariateGaussian(Measures):
     """Z given C = 0 is N(mu0, cov), Z given C = 1 is N(mu1, cov), and p = P(C = 0).
 
-    `cov` may be singular. `separation` is the Mahalanobis distance between the means, and with p it sets every
-    measure. The model unpacks as `p, mu0, mu1, cov`.
+    `cov` may be singular. `separation` is the Mahalanobis distance between the means, and with p it sets
+    every measure. The model unpacks as `p, mu0, mu1, cov`.
     """
 
     p: Real
@@ -90,7 +90,8 @@ class MultivariateGaussian(Measures):
         return iter((self.p, self.mu0, self.mu1, self.cov))
 
     def __repr__(self) -> str:
-        return f"MultivariateGaussian(p={show(self.p)}, columns={len(self.mu0)}, separation={show(self.separation)})"
+        p, separation = show(self.p), show(self.separation)
+        return f"MultivariateGaussian(p={p}, columns={len(self.mu0)}, separation={separation})"
 
     @property
     def projected(self) -> BinaryGaussian:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from gaussleak.numerics.arrays import FloatArray, IntArray
@@ -17,7 +18,9 @@ from gaussleak.numerics.arrays import FloatArray, IntArray
 # Candidate weights of the identity matrix, beside a weight of 1 for the sample correlations.
 RIDGES = np.geomspace(1e-10, 1e4, 43)
 # A gap is half believed when its log likelihood ratio against no gap reaches this.
-DOUBT = 2.5
+DOUBT = 3.0
+# A relation between columns is exact if it leaves this share of the variance, with this many rows to spare.
+EXACT, SPARE_ROWS = 1e-13, 5
 
 
 def estimate(x: FloatArray, c: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -31,17 +34,44 @@ def estimate(x: FloatArray, c: IntArray) -> tuple[FloatArray, FloatArray, FloatA
     sigmas = np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / (len(x) - 2))
     cov, dropped = np.zeros((len(sigmas), len(sigmas))), np.zeros_like(sigmas)
     if (varying := sigmas > 0).any():
-        units, gap = sigmas[varying], (mu1 - mu0)[varying]
-        correlations, kept = _LeaveOneOut(residuals[:, varying] / units, gap / units, c).shrunk()
-        cov[np.ix_(varying, varying)] = correlations * np.outer(units, units)
-        dropped[varying] = (1 - kept) * gap
+        units = sigmas[varying]
+        residuals, gap = residuals[:, varying] / units, (mu1 - mu0)[varying] / units
+        span = _span(residuals)
+        correlations, kept = _LeaveOneOut(residuals @ span, gap @ span, c).shrunk()
+        cov[np.ix_(varying, varying)] = span @ correlations @ span.T * np.outer(units, units)
+        dropped[varying] = (1 - kept) * (span @ (gap @ span)) * units
     centre = mu0 + c.mean() * dropped
     return centre, centre + ((mu1 - mu0) - dropped), cov
 
 
+def _principal_axes(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The eigenvalues and eigenvectors of rowsᵀ·rows, no more of them than there are rows."""
+    if len(rows) < rows.shape[1]:
+        axes, roots, _ = np.linalg.svd(rows.T, full_matrices=False)
+        return roots**2, axes
+    values, axes = np.linalg.eigh(rows.T @ rows)
+    return np.maximum(values, 0), axes
+
+
+def _span(residuals: FloatArray) -> FloatArray | csr_array:
+    """An orthonormal basis of the directions that the exact linear relations between columns leave free.
+
+    Shrinking must keep those relations: a shift that broke one would name the class of every row.
+    """
+    values, axes = _principal_axes(residuals)
+    free, columns = values > EXACT * values.max(), np.arange(residuals.shape[1])
+    if free.sum() < len(columns) and free.sum() + SPARE_ROWS <= len({row.tobytes() for row in residuals}):
+        return axes[:, free]
+    # Too few rows satisfy many relations by chance, so only proportional columns count.
+    correlations = residuals.T @ residuals / (len(residuals) - 2)
+    original = np.argmax(abs(correlations) > 1 - EXACT, axis=1)
+    _, group, sizes = np.unique(original, return_inverse=True, return_counts=True)
+    return csr_array((np.sign(correlations[columns, original]) / np.sqrt(sizes[group]), (columns, group)))
+
+
 @dataclass(frozen=True)
 class _LeaveOneOut:
-    """Residuals from the class means and the gap between the means, in standard deviations, and the labels."""
+    """Residuals from the class means and the gap between them, both standardised, and the labels."""
 
     residuals: FloatArray
     gap: FloatArray
@@ -58,18 +88,10 @@ class _LeaveOneOut:
         return (sizes / (sizes - 1))[self.c]
 
     @cached_property
-    def _scatter(self) -> FloatArray:
-        return self.residuals.T @ self.residuals
-
-    @cached_property
     def _spectrum(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The scatter's eigenvalues, with the rows and the gap along its axes; axes no row spans may be missing."""
-        if len(self.c) < len(self.gap):
-            axes, roots, _ = np.linalg.svd(self.residuals.T, full_matrices=False)
-            values = roots**2
-        else:
-            values, axes = np.linalg.eigh(self._scatter)
-        return np.maximum(values, 0), self.residuals @ axes, self.gap @ axes
+        """The scatter's eigenvalues, with the rows and the gap along its axes."""
+        values, axes = _principal_axes(self.residuals)
+        return values, self.residuals @ axes, self.gap @ axes
 
     def _best_ridge(self) -> float:
         """The ridge on the scatter under which the rows left out are likeliest."""
@@ -84,7 +106,7 @@ class _LeaveOneOut:
         ]
 
     def _scores(self, ridge: float) -> tuple[FloatArray, float]:
-        """Each row's log likelihood ratio under the model without it, and the full model's squared separation."""
+        """Each row's log likelihood ratio under the model without it, and the full model's d²."""
         (values, rows, gap), sign, stretch = self._spectrum, 2 * self.c - 1, self._stretch
         inverse = 1 / (values + ridge)
         unspanned = max(self.gap @ self.gap - gap @ gap, 0) if len(gap) < len(self.gap) else 0
@@ -103,7 +125,8 @@ class _LeaveOneOut:
     def shrunk(self) -> tuple[FloatArray, float]:
         """The correlation matrix, and the share of the gap to keep."""
         ridge, sizes = self._best_ridge(), np.bincount(self.c)
-        correlations = (self._scatter + ridge * np.eye(len(self.gap))) / (self._freedom + ridge)
+        scatter = self.residuals.T @ self.residuals
+        correlations = (scatter + ridge * np.eye(len(self.gap))) / (self._freedom + ridge)
         scores, claimed = self._scores(ridge)
         means = np.bincount(self.c, scores) / sizes
         found, variance = means[1] - means[0], np.sum((scores - means[self.c]) ** 2) / self._freedom
