@@ -20,11 +20,9 @@ _OPTIONS = [
     click.option("--separator", metavar="CHAR", help="The character between cells.  [default: found]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: found]"),
     click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="The text encoding."),
+    click.option("--missing", multiple=True, metavar="TEXT", help="More text that means a missing value."),
     click.option(
-        "--missing",
-        multiple=True,
-        metavar="TEXT",
-        help="Text that means a missing value, in place of NA, ? and the like. Repeat it for several.",
+        "--not-missing", multiple=True, metavar="TEXT", help="Text such as NA that is a value here."
     ),
     click.option("--text", multiple=True, metavar="COLUMNS", help="Columns to read as text, not as numbers."),
     click.option(
@@ -48,18 +46,17 @@ def load_table(
     drop: tuple[str, ...],
     *,
     separator: str | None,
-    missing: tuple[str, ...],
     text: tuple[str, ...],
     label_case: str | None,
     **reading: Any,
 ) -> tuple["pd.DataFrame", str]:
-    """The table in `file` without the dropped columns, and the private column's name as the table spells it."""
+    """The table in `file` without the dropped columns, and its own spelling of the private column."""
     from gaussleak.data import tables
 
     # Columns on their way out stay text, so that no fault in them stops the reading.
     unparsed = [name for value in (*drop, *text) for name in (value, *value.split(","))]
     separator = "\t" if separator in (r"\t", "tab") else separator
-    table = tables.read_table(file, separator=separator, missing=missing or None, text=unparsed, **reading)
+    table = tables.read_table(file, separator=separator, text=unparsed, **reading)
 
     def listed(values: tuple[str, ...], argument: str) -> list[Any]:
         """Commas separate names, unless the whole is a name."""
@@ -78,5 +75,5 @@ def load_table(
     if label_case == "keep":
         labels = labels.astype("category")
     elif label_case == "merge":
-        labels = labels.map(lambda label: label.casefold() if isinstance(label, str) else label)
+        labels = labels.map(tables.labels.loosely)
     return features.join(labels), str(labels.name)

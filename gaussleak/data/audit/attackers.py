@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 from gaussleak.data.audit.features import WIDE, Columns, Scaled, Summary
 from gaussleak.data.audit.readings import Symbols
-from gaussleak.data.audit.rows import take
+from gaussleak.data.audit.rows import sample, take
 from gaussleak.numerics.arrays import FloatArray, IntArray
 
 # An attacker learns from at most this many cells, or this many rows if that is more.
@@ -60,13 +60,14 @@ def _linear(rows: int, width: int, classes: int) -> list[Any]:
 
 
 def _quadratic(rows: int, width: int, classes: int) -> list[Any]:
-    return [*_compact(width), Quadratic()]
+    return [Scaled(), Summary(), Quadratic()]
 
 
 def _neighbours(rows: int, width: int, classes: int) -> list[Any]:
     # Many neighbours average out noise in few dimensions, and blur the classes in many.
-    count = max(1, round(min(rows, MOST_NEIGHBOURS) ** (0.25 if width > WIDE else 0.45)))
-    return [*_compact(width), KNeighborsClassifier(count, algorithm="kd_tree" if width <= 3 else "brute")]
+    count = max(1, round(rows ** (0.25 if width > WIDE else 0.45)))
+    search = "kd_tree" if width <= 3 else "brute"
+    return [Scaled(), Summary(), KNeighborsClassifier(count, algorithm=search)]
 
 
 def _trees(rows: int, width: int, classes: int) -> list[Any]:
@@ -78,7 +79,7 @@ def _trees(rows: int, width: int, classes: int) -> list[Any]:
         l2_regularization=1.0,
         early_stopping=False,
     )
-    return [*(_compact(width) if width > WIDE else [Scaled(indicators=False)]), trees]
+    return [Scaled(indicators=False), Summary(), trees]
 
 
 def _exact_values(rows: int, width: int, classes: int) -> list[Any]:
@@ -89,10 +90,6 @@ def _network(rows: int, width: int, classes: int) -> list[Any]:
     batch = min(rows, 128)
     epochs = int(np.clip(NETWORK_STEPS * batch // rows, 3, 40))
     return [Scaled(), MLPClassifier((128,), batch_size=batch, learning_rate_init=2e-3, max_iter=epochs)]
-
-
-def _compact(width: int) -> list[Any]:
-    return [Scaled(), Summary()] if width > WIDE else [Scaled()]
 
 
 # Simple attackers come first, and win ties.
@@ -116,21 +113,20 @@ class Attacker(ClassifierMixin, BaseEstimator):
     def fit(self, z: Any, c: Any) -> Self:
         rng = np.random.default_rng(self.random_state)
         width = math.prod(z.shape[1:])
-        most = max(FEWEST_ROWS, MOST_CELLS // width)
-        rows = rng.permutation(len(z))[: min(most, MOST_NEIGHBOURS) if self.kind == "neighbours" else most]
-        self.classes_, codes = np.unique(np.asarray(c)[rows], return_inverse=True)
+        self.classes_, codes = np.unique(c, return_inverse=True)
+        most = max(FEWEST_ROWS, MOST_CELLS // max(width, 2 * len(self.classes_)))
+        most = min(most, MOST_NEIGHBOURS) if self.kind == "neighbours" else most
+        rows = sample(np.arange(len(z)), codes, most, rng)
         self.model_ = seeded(make_pipeline(*RECIPES[self.kind](len(rows), width, len(self.classes_))), rng)
         with warnings.catch_warnings():
             # The steps are limited on purpose: held-out rows judge the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            self.model_.fit(take(z, rows), codes)
+            self.model_.fit(take(z, rows), codes[rows])
         return self
 
     def predict_proba(self, z: Any) -> FloatArray:
-        step = max(1, MOST_CELLS // 5 // math.prod(z.shape[1:]))
-        blocks = (take(z, slice(start, start + step)) for start in range(0, len(z), step))
-        return np.concatenate([self.model_.predict_proba(block) for block in blocks])
+        return self.model_.predict_proba(z)
 
     def predict(self, z: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(z).argmax(axis=1)]

@@ -18,6 +18,7 @@ FOLDS = 3
 JUDGING_ROWS = 4000
 # Beyond this many cells, the rows that judged add too little to be worth a second fit.
 REFITTED_CELLS = 1_000_000
+BLOCK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Trained:
 
     def guesses(self, z: Data) -> IntArray:
         """Two rows of guesses: the most probable class, and the same with the priors divided out."""
+        step = max(1, BLOCK_CELLS // max(z.size // len(z), len(self.sizes)))
+        return np.hstack([self._guesses(take(z, slice(i, i + step))) for i in range(0, len(z), step)])
+
+    def _guesses(self, z: Data) -> IntArray:
         if not hasattr(self.model, "predict_proba"):
             guesses = np.asarray(self.model.predict(z))
             if guesses.shape != (len(z),):
@@ -52,7 +57,7 @@ class Winner:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The winners by accuracy and by balanced accuracy, and each attacker's balanced accuracy in the trial."""
+    """The winners by plain and by balanced accuracy, and every attacker's balanced accuracy."""
 
     plain: Winner
     balanced: Winner

@@ -13,12 +13,16 @@ from gaussleak.numerics.arrays import FloatArray, IntArray
 
 # Data with more columns than this is wide.
 WIDE = 64
+# Indicators for categories: the most for one column, the fewest allowed it, and the total aimed for.
 MOST_INDICATORS = 32
+FEWEST_INDICATORS = 4
+ALL_INDICATORS = 512
 # Outliers are pulled in to this many standard deviations.
 FURTHEST = 8
 COMPONENTS = 40
 KEPT_COLUMNS = 16
 SUMMARY_ROWS = 3000
+SUMMARISED_FROM = 128
 
 
 class Columns(TransformerMixin, BaseEstimator):
@@ -44,11 +48,10 @@ class Columns(TransformerMixin, BaseEstimator):
         for i, (_, column) in enumerate(z.items()):
             if i in self.categories_:
                 codes, texts = _spellings(column)
-                ranks = (
-                    sum(np.searchsorted(self.categories_[i], texts, side) for side in ("left", "right")) // 2
-                )
-                ranks = ranks - 0.5 * ~pd.Index(texts).isin(self.categories_[i])
-                matrix[:, i] = np.append(ranks, np.nan)[codes]
+                low, high = (np.searchsorted(self.categories_[i], texts, side) for side in ("left", "right"))
+                matrix[:, i] = np.append((low + high - 1) / 2, np.nan)[codes]
+            elif column_kind(column) == "category":  # stray text, in a column fitted as numbers
+                matrix[:, i] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
             else:
                 matrix[:, i] = as_numbers(column)
         return matrix
@@ -74,20 +77,23 @@ class Scaled(TransformerMixin, BaseEstimator):
         x = self.columns_.transform(z)
         gaps = np.isnan(x)
         self.gappy_ = np.flatnonzero(gaps.any(axis=0))
-        low, high = np.nan_to_num(np.fmin.reduce(x)), np.nan_to_num(np.fmax.reduce(x))
+        # The median keeps ordinary values apart in single precision, however far an outlier lies.
+        ordered = np.sort(x[:SUMMARY_ROWS], axis=0)
+        middle = np.count_nonzero(~gaps[:SUMMARY_ROWS], axis=0) // 2
+        self.centre_ = np.nan_to_num(ordered[middle, np.arange(x.shape[1])])
         # Working in units of the range first keeps the squares of huge values finite.
-        span = np.where(high > low, high - low, 1)
-        sample = np.ma.masked_invalid((x[:SUMMARY_ROWS] - low) / span)
-        spread = sample.std(axis=0).filled(0)
+        span = np.fmax.reduce(x) / 2 - np.fmin.reduce(x) / 2
+        span = np.where(span > 0, span, 1)
+        spread = np.nan_to_num(ordered / span - self.centre_ / span).std(axis=0)
         if x.shape[1] > WIDE:
             spread[:] = np.sqrt(np.mean(spread**2))
-        self.centre_ = low + span * sample.mean(axis=0).filled(0)
         self.scale_ = span * np.where(spread > 0, spread, 1)
-        self.common_ = {
-            i: np.argsort(-np.bincount(x[~gaps[:, i], i].astype(int)), kind="stable")[:MOST_INDICATORS]
-            for i in self.columns_.categories_
-            if self.indicators
-        }
+        categories = self.columns_.categories_ if self.indicators else {}
+        most = np.clip(ALL_INDICATORS // max(1, len(categories)), FEWEST_INDICATORS, MOST_INDICATORS)
+        sizes = {i: np.bincount(x[~gaps[:, i], i].astype(int)) for i in categories}
+        self.common_ = {i: np.argsort(-counts, kind="stable")[:most] for i, counts in sizes.items()}
+        # Where every category has an indicator, the ranks add nothing.
+        self.plain_ = [i for i in range(x.shape[1]) if i not in sizes or len(sizes[i]) > most]
         return self
 
     def transform(self, z: Any) -> np.ndarray:
@@ -96,23 +102,29 @@ class Scaled(TransformerMixin, BaseEstimator):
             scaled = ((x - self.centre_) / self.scale_).astype(np.float32)
         np.clip(scaled, -FURTHEST, FURTHEST, out=scaled)
         scaled[np.isnan(scaled)] = 0
-        covered = [i for i, ranks in self.common_.items() if len(ranks) < MOST_INDICATORS]
-        scaled[:, covered] = 0
         flags = [x[:, [i]] == ranks for i, ranks in self.common_.items()]
-        return np.hstack([scaled, np.isnan(x[:, self.gappy_]), *flags])
+        return np.hstack([scaled[:, self.plain_], np.isnan(x[:, self.gappy_]), *flags])
 
 
 class Summary(TransformerMixin, BaseEstimator):
-    """Wide data in few numbers: its principal components, and the columns that tell most on their own."""
+    """Many features in few: their principal components, and those that tell most on their own.
+
+    Few features pass through as they are.
+    """
 
     def __init__(self, random_state: int | None = None) -> None:
         self.random_state = random_state
 
     def fit(self, x: np.ndarray, c: IntArray) -> Self:
-        x, c = x[:SUMMARY_ROWS], c[:SUMMARY_ROWS]
-        self.axes_ = randomized_svd(x, min(COMPONENTS, *x.shape), n_iter=2, random_state=self.random_state)[2]
-        self.kept_ = strongest_columns(x, c, KEPT_COLUMNS)
+        self.axes_ = None
+        if x.shape[1] >= SUMMARISED_FROM:
+            x, c = x[:SUMMARY_ROWS], c[:SUMMARY_ROWS]
+            count = min(COMPONENTS, len(x))
+            self.axes_ = randomized_svd(x - x.mean(axis=0), count, n_iter=2, random_state=self.random_state)[
+                2
+            ]
+            self.kept_ = strongest_columns(x, c, KEPT_COLUMNS)
         return self
 
     def transform(self, x: np.ndarray) -> np.ndarray:
-        return np.hstack([x @ self.axes_.T, x[:, self.kept_]])
+        return x if self.axes_ is None else np.hstack([x @ self.axes_.T, x[:, self.kept_]])

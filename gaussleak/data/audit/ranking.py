@@ -6,7 +6,7 @@ import pandas as pd
 from gaussleak.data.audit.bounds import recalls
 from gaussleak.data.audit.contest import Winner
 from gaussleak.data.audit.features import WIDE, Columns
-from gaussleak.data.audit.readings import readings
+from gaussleak.data.audit.readings import CONVINCING, readings
 from gaussleak.data.audit.report import ColumnLeak
 from gaussleak.data.audit.rows import Data, Deal, take
 from gaussleak.numerics.arrays import FloatArray, IntArray
@@ -14,6 +14,7 @@ from gaussleak.numerics.arrays import FloatArray, IntArray
 MOST_CELLS = 2_000_000
 FEWEST_ROWS = 1000
 SHUFFLED_ROWS = 3000
+MARGIN = 2
 
 
 def rank_columns(deal: Deal, winners: list[Winner], rng: np.random.Generator) -> tuple[ColumnLeak, ...]:
@@ -47,9 +48,11 @@ def _alone(z: Data, c: IntArray, train: IntArray, test: IntArray) -> tuple[list[
     scores, ways = [], []
     for i, values in enumerate(known):
         options = readings(values, c[train])
-        # A finer reading must beat a plainer one by more than noise.
-        margins = np.arange(len(options)).clip(max=1) / np.sqrt(len(train))
-        best = options[np.argmax([reading.merit for reading in options] - margins)]
+        # The range comes first, and gives way only to a reading that beats it by more than noise.
+        bar = options[0].merit + MARGIN / np.sqrt(len(train))
+        better = [reading for reading in options if reading.merit > bar and reading.evidence > CONVINCING]
+        candidates = options[:2] if i in columns.categories_ else better or options[:1]
+        best = max(candidates, key=lambda reading: reading.merit)
         scores.append(recalls(best.guess(fresh[i]), c[test]).mean())
         ways.append("category" if i in columns.categories_ else best.name)
     return scores, ways

@@ -91,8 +91,9 @@ def readings(values: FloatArray, c: IntArray) -> list[Reading]:
     if different < len(present):
         keys.append(("exact value", np.asarray))
     # Where values repeat often, the exact value says all that its digits do.
-    if different > len(present) / 20:
-        keys += [("last digits", partial(_digits, scale=1, modulus=m)) for m in (10, 100)]
+    if len(present) and different > len(present) / 20:
+        extent = present[-1] / 2 - present[0] / 2
+        keys += [("last digits", partial(_digits, scale=1, modulus=m)) for m in (10, 100) if m < extent]
         if np.any(present != np.round(present)):
             places = [(20, 20), (1e3, 1000), (1e6, 1000)]
             keys += [("fractional part", partial(_digits, scale=s, modulus=m)) for s, m in places]

@@ -82,6 +82,7 @@ class AuditReport:
             "balanced accuracy": (self.balanced_accuracy, self.chance_balanced_accuracy, *self.interval),
             "accuracy": (self.accuracy, self.chance_accuracy, *self.accuracy_interval),
         }
+        leakage = math.floor(self.maximal_leakage * 1000) / 1000
         lines = [
             "Leak found: the label can be read better than by chance."
             if self.leak_found
@@ -90,15 +91,15 @@ class AuditReport:
             f"{'':17}  attacker  chance  95% interval",
             *("{:17}  {:8.3f}  {:6.3f}  {:.3f} to {:.3f}".format(name, *row) for name, row in scores.items()),
             "",
-            f"Maximal leakage: at least {math.floor(self.maximal_leakage * 1000) / 1000:.3f} nats, with 95% "
-            f"confidence (the most for {self.classes} classes is {math.log(self.classes):.3f}).",
+            f"Maximal leakage: at least {leakage:.3f} nats, with 95% confidence "
+            f"(the most for {self.classes} classes is {math.log(self.classes):.3f}).",
             f"Best attacker: {self.attacker}, scored on {self.test_rows:,} rows that it had not seen.",
             *self._left_out(),
             *self._ranking(),
             "",
             "These figures are lower bounds: a better attacker, or one with more rows, may read more."
             if self.leak_found
-            else "Finding nothing proves nothing: a better attacker, or one with more rows, may still succeed.",
+            else "Finding nothing proves nothing: a better attacker, or one with more rows, may succeed.",
         ]
         return "\n".join(lines)
 

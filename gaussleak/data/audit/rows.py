@@ -17,6 +17,8 @@ Split: TypeAlias = tuple[IntArray, IntArray]
 
 SMALLEST_CLASS = 4
 MOST_CLASSES = 1000
+# The share of a sample set aside for rare classes, over and above their proportion.
+RESERVED = 0.002
 # Up to this size the two halves swap roles, so that every row is scored.
 SWAPPED_ROWS = 25_000
 SWAPPED_CELLS = 100_000
@@ -51,8 +53,8 @@ def deal(z: Any, c: Any, test: Any, most: int, rng: np.random.Generator) -> Deal
     rare = int(encoded.counts[~enough].sum())
     if enough.sum() < 2 or rare > encoded.counts.sum() / 2:
         raise ValueError(
-            f"an audit needs two classes or more, and most rows in classes of at least {SMALLEST_CLASS} rows, but "
-            f"{name} has {len(enough):,} different labels in {encoded.counts.sum():,} rows. If it is a "
+            f"an audit needs two classes or more, with most rows in classes of at least {SMALLEST_CLASS}, "
+            f"but {name} has {len(enough):,} different labels in {encoded.counts.sum():,} rows. If it is a "
             "measurement, group it into ranges."
         )
     if enough.sum() > MOST_CLASSES:
@@ -61,7 +63,7 @@ def deal(z: Any, c: Any, test: Any, most: int, rng: np.random.Generator) -> Deal
         )
     codes = np.append(np.where(enough, np.cumsum(enough) - 1, -1), -1)[encoded.codes]
     if held_out is None:
-        first, second = folds(_sample(np.flatnonzero(codes >= 0), codes, most, rng), codes, 2, rng)
+        first, second = folds(sample(np.flatnonzero(codes >= 0), codes, most, rng), codes, 2, rng)
         small = len(first) * 2 <= SWAPPED_ROWS and len(first) * 2 * (z.size // len(z)) <= SWAPPED_CELLS
         splits = [(first, second), (second, first)] if small else [(first, second)]
     else:
@@ -70,7 +72,7 @@ def deal(z: Any, c: Any, test: Any, most: int, rng: np.random.Generator) -> Deal
             raise ValueError("the rows outside test must hold at least two classes of two rows each")
         if len(np.intersect1d(codes[train], codes[scored])) < 2:
             raise ValueError("test must hold at least two of the classes that the other rows hold")
-        splits = [(_sample(train, codes, most // 2, rng), _sample(scored, codes, most // 2, rng))]
+        splits = [(sample(train, codes, most // 2, rng), sample(scored, codes, most // 2, rng))]
     return Deal(z, codes, splits, encoded.unlabelled, rare)
 
 
@@ -81,10 +83,13 @@ def folds(rows: IntArray, c: IntArray, count: int, rng: np.random.Generator) -> 
     return [rng.permutation(by_class[i::count]) for i in range(count)]
 
 
-def _sample(rows: IntArray, c: IntArray, most: int, rng: np.random.Generator) -> IntArray:
-    """About `most` rows in random order, with the classes in proportion and none lost."""
+def sample(rows: IntArray, c: IntArray, most: int, rng: np.random.Generator) -> IntArray:
+    """About `most` rows in random order, with the classes in proportion but for a floor under rare ones."""
     rows = rng.permutation(rows)
-    quotas = np.maximum(np.bincount(c[rows]) * most / len(rows), SMALLEST_CLASS)
+    if len(rows) <= most:
+        return rows
+    counts = np.bincount(c[rows])
+    quotas = np.maximum(counts * most / len(rows), max(SMALLEST_CLASS, RESERVED * most / len(counts)))
     places = pd.Series(rows).groupby(c[rows]).cumcount().to_numpy()
     return rows[places < quotas[c[rows]]]
 
@@ -109,8 +114,8 @@ def _check_order(rows: pd.Index, labelled: pd.Index, z_name: str, c_name: str) -
         and rows.isin(labelled).all()
     ):
         raise ValueError(
-            f"{z_name} and {c_name} have the same index in different orders. Pass {c_name}.loc[{z_name}.index] to "
-            f"match them by index, or {c_name}.to_numpy() to match them by position."
+            f"{z_name} and {c_name} have the same index in different orders. Reindex one to match them by "
+            f"index, or pass {c_name}.to_numpy() to match them by position."
         )
 
 
@@ -131,7 +136,8 @@ def _data(z: Any, name: str) -> Data:
     if z.size == 0:
         raise ValueError(f"{name} must have at least one row and one column, got shape {z.shape}")
     if isinstance(z, np.ndarray) and z.dtype.kind in "biuf":
-        if z.dtype.kind == "f" and (infinite := np.isinf(z).reshape(len(z), -1).any(axis=1)).any():
+        cells = z.reshape(len(z), -1)
+        if (infinite := np.isinf(np.fmin.reduce(cells, 1)) | np.isinf(np.fmax.reduce(cells, 1))).any():
             raise ValueError(f"{name} must be finite or NaN, but is infinite at index {np.argmax(infinite)}")
         return z
     table = check_table(z if isinstance(z, pd.DataFrame) else pd.DataFrame(z.reshape(len(z), -1)), name)

@@ -13,23 +13,32 @@ import pyarrow.compute as pc
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N", "?")
 # These can name a category, so they are missing only among numbers.
 NO_NUMBER = r"(?i)[-–—.]|--|na|n\.a\.|n/a|nan|none|null"
-# From this share of numbers up, other text in a column is taken for a fault.
+# Other text is taken for a fault if numbers make up this share of the rows, or of many different texts.
 MOSTLY_NUMBERS = 0.8
+MANY_NUMBERS = 20
 # Spreadsheets run text that starts like this. An apostrophe before it keeps it text.
 FORMULA_START = r"'*(?:[=@\t\r]|[-+].*[^\d.])"
 
 UNITS = "$€£¥%"
 GROUP_SPACES = " '’\u00a0\u202f"
 OTHER_MARK = {".": ",", ",": "."}
-ISO_TIME = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
+CLOCK = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+DATE_FORMS = {
+    rf"\d{{4}}-\d\d-\d\d(?:{CLOCK})?": ["ISO8601"],
+    r"\d{4}/\d\d?/\d\d?": ["%Y/%m/%d"],
+    r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
+    r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
+    r"\d\d? [A-Za-z]{3} \d{4}": ["%d %b %Y"],
+}
+ZONED_TIME = rf"\d{{4}}-\d\d-\d\d{CLOCK}(?:Z|[-+]\d\d(?::?\d\d)?)"
 
 
 def _number_pattern(decimal: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]}{GROUP_SPACES}]\d{{3}})+"
     digits = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+"
-    return (
-        rf"[-+−]?(?:[{UNITS}] ?)?-?(?:{digits})(?:[eE][-+]?\d+)?(?:[ \xa0]?[{UNITS}])?|[-+]?[Ii]nf(?:inity)?"
-    )
+    prefix = rf"[-+−]?(?:[{UNITS}] ?)?|[{UNITS}] ?-"
+    suffix = rf"(?:[eE][-+]?\d+)?(?:[ \xa0]?[{UNITS}])?"
+    return rf"(?:{prefix})(?:{digits}){suffix}|[-+]?[Ii]nf(?:inity)?"
 
 
 @dataclass
@@ -61,8 +70,9 @@ class Cells:
 
     @cached_property
     def holds_numbers(self) -> bool:
-        numeric = (self.numeric["."] | self.numeric[","])[self.rows].sum()
-        mostly = numeric > 0 and numeric >= MOSTLY_NUMBERS * self.given[self.rows].sum()
+        numeric = self.numeric["."] | self.numeric[","]
+        mostly = numeric.any() and numeric[self.rows].sum() >= MOSTLY_NUMBERS * self.given[self.rows].sum()
+        mostly = mostly or numeric.sum() >= max(MANY_NUMBERS, MOSTLY_NUMBERS * self.given.sum())
         # Leading zeros and more digits than 64 bits hold are the signs of a code.
         return bool(mostly) and not self.matches(r"0\d+|\d{19,}").any()
 
@@ -77,48 +87,54 @@ class Cells:
         return composed.take(self.rows).to_pandas()
 
     def as_words(self) -> pd.Series:
-        """Booleans, ISO dates or text."""
+        """Booleans, dates that can be read in only one way, or text."""
         present = self.texts.notna().to_numpy()
-        if present.any() and self.matches("(?i)true|false")[present].all():
-            return self._spread(
-                self.texts.str.lower().eq("true").astype("bool" if present.all() else "boolean")
+
+        def all_match(pattern: str) -> bool:
+            return bool(present.any() and self.matches(pattern)[present].all())
+
+        if all_match("(?i)true|false"):
+            truths = self.texts.str.lower().eq("true")
+            return self._spread(truths.astype("bool" if present.all() else "boolean"))
+        if all_match(r"\d.*\d\d.*"):
+            zoned = all_match(ZONED_TIME)
+            forms = next(
+                (forms for shape, forms in DATE_FORMS.items() if all_match(shape)), ["ISO8601"] * zoned
             )
-        if present.any() and self.matches(ISO_TIME)[present].all():
-            times = pd.to_datetime(self.texts, format="ISO8601", errors="coerce")
-            if times[present].notna().all():
-                return self._spread(times)
+            times = [pd.to_datetime(self.texts, format=form, errors="coerce", utc=zoned) for form in forms]
+            valid = [reading for reading in times if reading[present].notna().all()]
+            if len(valid) == 1:
+                return self._spread(valid[0])
         return self.as_text()
 
-    def as_numbers(self, decimal: str | None) -> pd.Series:
-        """Numbers, whole if no cell has a decimal mark. `decimal` settles cells such as 1,234."""
-        mark = self._decimal_mark(decimal)
+    def as_numbers(self, mark: str) -> pd.Series:
+        """Numbers with the given decimal mark, whole if no cell has one."""
+        if (faulty := self.given & ~self.numeric[mark]).any():
+            raise ValueError(
+                f"column {self.name!r} holds numbers, but row {self._first(faulty)} is not one, or is not "
+                "written like the rest. Correct it, give its text as a missing value (--missing), or read "
+                "the column as text (--text)."
+            )
         texts = self.texts.where(self.given)
         if texts.str.contains(r"[^-\d.eE]" if mark == "." else r"[^-\d]").any():
             self._check_one_unit()
             texts = texts.str.replace(rf"[+{UNITS}{GROUP_SPACES}{OTHER_MARK[mark]}]", "", regex=True)
             texts = texts.str.replace("−", "-").str.replace(mark, ".")
         if texts.str.fullmatch(r"-?\d{1,18}").all():
-            return self._spread(
-                texts.astype("int64[pyarrow]").astype("int64" if self.given.all() else "Int64")
-            )
+            whole = texts.astype("int64[pyarrow]")
+            return self._spread(whole.astype("int64" if self.given.all() else "Int64"))
         return self._spread(pc.cast(pa.array(texts), pa.float64()).to_pandas())
 
-    def _decimal_mark(self, decimal: str | None) -> str:
-        marks = self.marks
-        if not marks:
-            usual = max(self.numeric.values(), key=lambda numeric: numeric[self.rows].sum())
-            raise ValueError(
-                f"column {self.name!r} holds numbers, but row {self._first(self.given & ~usual)} is not one, or "
-                "not written like the rest. Correct it, name its text as a missing value (--missing), or "
-                "read the column as text (--text)."
-            )
-        unclear = self.given & self.matches(r".*[.,].*")
-        if len(marks) == 2 and decimal is None and unclear.any():
+    def decimal_mark(self, usual: str | None) -> str:
+        """The mark that suits most rows. Where both suit, as for 1,234, it takes the file's `usual` one."""
+        if len(self.marks) < 2:
+            return max(self.numeric, key=lambda mark: self.numeric[mark][self.rows].sum())
+        if usual is None and (unclear := self.given & self.matches(".*[.,].*")).any():
             raise ValueError(
                 f"in column {self.name!r}, row {self._first(unclear)} has a mark that may set off "
                 "decimals or thousands. Give the decimal mark (--decimal , or --decimal .)."
             )
-        return decimal if decimal in marks else marks[0]
+        return usual or "."
 
     def _check_one_unit(self) -> None:
         units = {unit: self.matches(f".*{re.escape(unit)}.*") for unit in UNITS}
@@ -142,14 +158,13 @@ def typed_table(
     """Give each column its type. Columns that show their decimal mark settle it for those that do not."""
     numeric = {cells.name: cells for cells in columns if cells.name not in text and cells.holds_numbers}
     shown = {cells.marks[0] for cells in numeric.values() if len(cells.marks) == 1}
-    if decimal is None and len(shown) == 1:
-        (decimal,) = shown
+    usual = next(iter(shown)) if len(shown) == 1 else None
 
     def typed(cells: Cells) -> pd.Series:
         if cells.name not in numeric:
             return cells.as_text() if cells.name in text else cells.as_words()
         # Semicolons between cells suggest a country where 1.234 is a thousand and more.
         points = not shown and separator != ";" and not cells.matches(".*,.*").any()
-        return cells.as_numbers(decimal or ("." if points else None))
+        return cells.as_numbers(decimal or cells.decimal_mark("." if points else usual))
 
     return pd.DataFrame({cells.name: typed(cells) for cells in columns})

@@ -60,7 +60,7 @@ def check_table(table: Any, argument: str = "table") -> pd.DataFrame:
 
 
 def split_private(table: pd.DataFrame, private: Hashable, drop: Any = ()) -> tuple[pd.DataFrame, pd.Series]:
-    """The table without its private column and those in `drop` (a name or several), and the private column."""
+    """The table without its private column or those in `drop` (a name or several), and that column."""
     names = check_table(table).columns
     private = find_column(names, private, "private column")
     listed = drop if pd.api.types.is_list_like(drop) else [] if drop is None else [drop]

@@ -1,5 +1,6 @@
 """Labels of any type, as class codes."""
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,12 +41,19 @@ def label_series(values: Any, name: str) -> pd.Series:
     return pd.Series(array.ravel())
 
 
+def loosely(label: Any) -> Any:
+    """A label without its letter case, letter width and closing full stop."""
+    if not isinstance(label, str):
+        return label
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
+
+
 def encode_labels(values: Any, name: str = "c", *, least: int = 2) -> Labels:
     """Code the labels in sorted order. None, NaN, NaT and blank text are no label.
 
-    Stray spaces in text do not count. Labels that differ only in letter case may be one class (Male, male)
-    or two (AA, Aa), so they are refused, unless they are the categories of a pandas categorical. Fewer than
-    `least` classes are refused too. Messages call the labels `name`.
+    Stray spaces in text do not count. Labels that differ only in letter case, or by a closing full stop, may
+    be one class (Male, male) or two (AA, Aa), so they are refused unless they are the categories of a pandas
+    categorical. Fewer than `least` classes are refused too. Messages call the labels `name`.
     """
     series = label_series(values, name)
     try:
@@ -73,10 +81,10 @@ def _in_order(labels: set[Any]) -> list[Any]:
 def _check_letter_case(classes: list[Any], codes: IntArray, name: str) -> None:
     seen: dict[str, int] = {}
     for code, label in enumerate(classes):
-        if isinstance(label, str) and (twin := seen.setdefault(label.casefold(), code)) != code:
+        if isinstance(label, str) and (twin := seen.setdefault(loosely(label), code)) != code:
             first, second = sorted(int(np.argmax(codes == c)) + 1 for c in (twin, code))
             raise ValueError(
-                f"{name} has labels that differ only in letter case, in rows {first} and {second}. If they "
-                "are one class, spell them alike (--label-case merge). If not, make the labels a pandas "
-                "categorical (--label-case keep)."
+                f"{name} has labels that differ only in letter case or by a full stop, in rows {first} and "
+                f"{second}. If they are one class, spell them alike (--label-case merge). If not, make the "
+                "labels a pandas categorical (--label-case keep)."
             )

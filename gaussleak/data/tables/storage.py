@@ -24,6 +24,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 ARCHIVES = (".zip", ".gz", ".bz2", ".xz", ".zst")
 INSPECTED_CHARACTERS = 200_000
 INSPECTED_LINES = 100
+# DuckDB silently drops what follows an unclosed quote, so a row of our own has to come out last.
+LAST_ROW = "end of table"
 
 # No cell is null but those that pad a short row: a line break cannot stand alone outside quotes.
 READ_TEXT = """
@@ -39,7 +41,8 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
-    missing: Collection[str] | None = None,
+    missing: Collection[str] = (),
+    not_missing: Collection[str] = (),
     text: Collection[str] = (),
 ) -> pd.DataFrame:
     """Read a Parquet file (`.parquet` or `.pq`) or delimited text, such as CSV and TSV.
@@ -52,8 +55,8 @@ def read_table(
     :param separator: the character between cells; by default a comma, semicolon, tab or bar is found.
     :param decimal: "." or ",", for files in which no number shows which it is.
     :param encoding: the text encoding, such as "cp1252" or "utf-16".
-    :param missing: the texts that mean a missing value, besides an empty cell. They replace the defaults,
-        which include `NA`, `N/A`, `NaN`, `NULL` and `?`.
+    :param missing: more texts that mean a missing value, besides an empty cell, `NA`, `?` and the like.
+    :param not_missing: those of the usual texts that are values here, such as `NA` for Namibia.
     :param text: columns to leave as text.
     """
     path = Path(path)
@@ -68,22 +71,22 @@ def read_table(
             if FORMATS.get(path.suffix.lower()) == "parquet":
                 return _read_parquet(shutil.copyfile(path, copy))
             layout = _copy_rows(path, copy, encoding, separator)
-            absent = MISSING if missing is None else _listed(missing)
+            absent = {*MISSING, *_listed(missing)} - {*_listed(not_missing)}
             columns = [Cells.of(name, cells, absent) for name, cells in _read_rows(copy, layout).items()]
             wanted = {tidy(name).casefold() for name in _listed(text)}
             as_text = [cells.name for cells in columns if cells.name.casefold() in wanted]
             return typed_table(columns, layout.separator, decimal, as_text)
         except UnicodeError:
             raise ValueError(
-                f'cannot read {path}: it is not {encoding} text. Save it as "CSV UTF-8", or give its encoding '
-                "(--encoding cp1252 for most files from Windows, utf-16 for Excel's Unicode text)."
+                f'cannot read {path}: it is not {encoding} text. Save it as "CSV UTF-8", or give its '
+                "encoding (--encoding cp1252 for most files from Windows, utf-16 for Excel's Unicode text)."
             ) from None
         except ValueError as error:
             raise ValueError(f"cannot read {path}: {error}") from None
 
 
 def _listed(texts: Collection[str]) -> Collection[str]:
-    return [texts] if isinstance(texts, str) else texts
+    return [texts] if isinstance(texts, str) else [str(text) for text in texts]
 
 
 def _query(sql: str, **parameters: object) -> pa.Table:
@@ -126,6 +129,7 @@ def _copy_rows(path: Path, copy: Path, encoding: str, separator: str | None) -> 
         layout = find_layout(lines[:INSPECTED_LINES], separator)
         target.writelines(["\n" * layout.header_line, *lines[layout.header_line :]])
         shutil.copyfileobj(source, target)
+        target.write(f"\n{LAST_ROW}\n")
     return layout
 
 
@@ -140,17 +144,22 @@ def _read_rows(copy: Path, layout: Layout) -> dict[str, pa.ChunkedArray]:
         # DuckDB's own message quotes the row.
         line = re.search(r"Line: (\d+)", str(error))
         raise ValueError(
-            f"{f'line {line[1]}' if line else 'a row'} does not split into the header's {width} cells. Look for "
-            f"an unclosed quote, or a {layout.separator!r} in a cell with no quotes around it."
+            f"{f'line {line[1]}' if line else 'a row'} does not split into the header's {width} cells. "
+            f"Look for an unclosed quote, or a {layout.separator!r} in a cell with no quotes around it."
         ) from None
+    if rows.column(0)[-1:].to_pylist() != [LAST_ROW]:
+        raise ValueError(
+            f"there is an unclosed quote near row {max(1, len(rows))} below the header. Close it."
+        )
+    rows = rows[:-1]
     filled = [pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False) for cells in rows.columns]
     kept = functools.reduce(pc.or_, filled)
     rows = rows.filter(kept)
     last = max(i for i, name in enumerate(layout.names) if name)
     if (row := pc.index(rows.column(last).is_null(), True).as_py()) >= 0:
         raise ValueError(
-            f"row {row + 1} below the header has fewer than {last + 1} cells. Complete it, or delete it if it "
-            "is a note or a total."
+            f"row {row + 1} below the header has fewer than {last + 1} cells. Complete it, or delete it "
+            "if it is a note or a total."
         )
     columns = {}
     for i, name in enumerate([*layout.names, ""]):
@@ -196,6 +205,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
         # A row of empty cells would be read back as no row.
         absent = "NA" if table.isna().all(axis=1).any() else ""
         inert = pd.DataFrame({_inert(name): _inert_column(column) for name, column in table.items()})
+        # With both line ends as the terminator, a cell that holds either is quoted.
         inert.to_csv(
             file, sep="\t" if form == "tsv" else ",", index=False, na_rep=absent, lineterminator="\r\n"
         )
@@ -210,7 +220,7 @@ def _inert(value: object) -> object:
 
 
 def _inert_column(column: pd.Series) -> pd.Series:
-    if column_kind(column) != "category":
+    if pd.api.types.is_numeric_dtype(column) or column_kind(column) != "category":
         return column
     codes, values = pd.factorize(column)
     return pd.Series(np.array([*map(_inert, values), None], dtype=object)[codes], dtype=object)
