@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gaussleak.mechanisms.base import Mechanism
 from gaussleak.mechanisms.evaluate.attacker import fit_attackers
 from gaussleak.mechanisms.limit import optimal_mechanism
 from gaussleak.models.binary import BinaryGaussian
+from gaussleak.models.measures import Measures
 from gaussleak.models.mixture import GaussianMixture
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
@@ -27,7 +27,8 @@ class Evaluation:
 
     `distortion` is unbiased. The accuracies and the leakage (nats) are those of a real attacker on fresh
     rows, so they are lower bounds, up to their errors, and so are the gaps. The limits are the least that any
-    mechanism leaks at this distortion; they are computed on first use.
+    mechanism leaks at this distortion; they are computed on first use. They are exact for two classes of one
+    sigma, and otherwise upper bounds from `optimal_mixture`.
 
     These figures treat the release as real numbers. `bitwise_accuracy` is the MAP accuracy of an attacker who
     also reads the traces of floating-point rounding, which can name the class: (x + 3) - 3 ends in more zero
@@ -88,7 +89,7 @@ class Evaluation:
         """The most that the distortion's error moves a limit: being convex, it is flatter than its chord."""
         return abs(fall) * self.distortion_error / self.distortion if self.distortion else 0.0
 
-    def _best(self, metric: str) -> Mechanism:
+    def _best(self, metric: str) -> Measures:
         priors, means, sigmas = (values[self.model.priors > 0] for values in self.model)
         if len(priors) <= 2 and sigmas[0] == sigmas[-1]:
             return optimal_mechanism(
@@ -96,6 +97,8 @@ class Evaluation:
             )
         from gaussleak.mechanisms.finite import optimal_mixture
 
+        if self.distortion < optimal_mixture(priors, means, sigmas, target=1.0).distortion:
+            return self.model  # the grid alone would overspend
         return optimal_mixture(priors, means, sigmas, self.distortion, metric=metric)
 
     def __repr__(self) -> str:

@@ -76,7 +76,8 @@ class LimitMechanism(Mechanism):
 
         Whole numbers, coarsely rounded and heavily repeated values are refused, since moving them exposes
         their label; `allow_discrete=True` accepts that. The leakage figures hold only if x follows the model.
-        `rng` redraws the last digits of the moved values, so that rounding carries no trace of the class.
+        `rng` redraws the last digits of the moved values, so that rounding carries no trace of the class;
+        that adds under 1e-18·σ² to the distortion.
         """
         checks.scalar("the mechanism's budget", self.distortion)
         values = np.asarray(checks.finite("x", x))

@@ -19,7 +19,7 @@ from numpy.polynomial.legendre import leggauss
 from scipy.special import log_ndtr, ndtri_exp
 
 from gaussleak.mechanisms.limit.newton import rising_roots
-from gaussleak.numerics.arrays import FloatArray, IntArray
+from gaussleak.numerics.arrays import FloatArray, IntArray, Real
 from gaussleak.numerics.normal import log_pdf
 
 # Ranks beyond this have probabilities below 1e-299.
@@ -41,6 +41,8 @@ class Pairing:
     d: FloatArray
     log_weights: FloatArray
     log_overlap: FloatArray
+    # Where the search for `merged_ranks` starts, as distances outwards.
+    start: Real = LAST_RANK
 
     def __getitem__(self, which: IntArray | slice) -> Pairing:
         return Pairing(self.d[which], self.log_weights[:, which], self.log_overlap[which])
@@ -93,8 +95,9 @@ class Pairing:
         # A value at the crossing always merges. No value merges that is deeper than the whole overlap.
         inside = SIDES * model.rank(model.crossing[0], 0)
         too_deep = -model.d - ndtri_exp(model.log_overlap - model.log_weights)
-        outside = np.maximum([-model.rank(too_deep[0], 1), model.rank(too_deep[1], 0)], inside).ravel()
-        return SIDES * rising_roots(overshoot, outside, inside.ravel(), outside).reshape(2, n)
+        outside = np.maximum([-model.rank(too_deep[0], 1), model.rank(too_deep[1], 0)], inside)
+        start = np.clip(self.start, inside, outside)
+        return SIDES * rising_roots(overshoot, start.ravel(), inside.ravel(), outside.ravel()).reshape(2, n)
 
     @cached_property
     def deepest(self) -> FloatArray:
@@ -129,7 +132,7 @@ class Pairing:
     def _spending(self, log_cost: FloatArray, full_log_cost: FloatArray) -> FloatArray:
         # The cost is close to a power, between 1 and 2.5, of the share of the missing overlap that is gained.
         raw = self.raw_log_overlap
-        log_missing = np.log(-np.expm1(raw))
+        log_missing, start = np.log(-np.expm1(raw)), np.full(self.log_weights.shape, LAST_RANK)
 
         def log_overlap(log_share: FloatArray, which: IntArray | slice) -> FloatArray:
             left = np.expm1(log_share) * np.exp(log_missing[which])
@@ -138,8 +141,9 @@ class Pairing:
             )
 
         def excess(log_share: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
-            trial = replace(self[which], log_overlap=log_overlap(log_share, which))
+            trial = replace(self[which], log_overlap=log_overlap(log_share, which), start=start[:, which])
             value, slope = trial._log_cost()
+            start[:, which] = SIDES * trial.merged_ranks
             return value - log_cost[which], slope * np.exp(log_share + log_missing[which] - trial.log_overlap)
 
         spent = log_cost - full_log_cost

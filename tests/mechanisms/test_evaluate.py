@@ -1,0 +1,119 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+import gaussleak as gl
+
+CLOSE = gl.BinaryGaussian(0.5, 0, 0.5, 1)
+N = 100_000
+
+
+def untouched(x, c):
+    return x
+
+
+@pytest.mark.parametrize(("p", "gap", "D"), [(0.5, 6, 4), (0.2, 2, 0.1)])
+def test_smooth_mechanism_is_measured_closely(p, gap, D):
+    mechanism = gl.optimal_noisy_affine(p, 0, gap, 1, D)
+    found = gl.evaluate(lambda x, c: mechanism.privatize(x, c, rng=0), mechanism.model, rng=0)
+    assert found.distortion == pytest.approx(D, rel=0.005)
+    assert found.map_accuracy == pytest.approx(mechanism.map_accuracy(), abs=0.002)
+    assert found.maximal_leakage == pytest.approx(mechanism.maximal_leakage(), abs=0.004)
+    assert found.balanced_accuracy == pytest.approx(math.exp(found.maximal_leakage) / 2)
+    gap_to_limit = mechanism.map_accuracy() - gl.optimal_mechanism(*mechanism.model, D).map_accuracy()
+    assert found.map_gap == pytest.approx(gap_to_limit, abs=4 * found.map_gap_error)
+    least = gl.optimal_mechanism(*mechanism.model, D, metric="maximal_leakage").maximal_leakage()
+    assert found.leakage_gap == pytest.approx(mechanism.maximal_leakage() - least, abs=0.004)
+
+
+def test_error_bars_match_the_scatter_between_runs():
+    rng, model = np.random.default_rng(0), gl.BinaryGaussian(0.3, 0, 3, 1)
+    runs = [gl.evaluate(lambda x, c: rng.normal(x), model, n=4000, rng=rng) for _ in range(40)]
+    for name in ("distortion", "map_accuracy", "maximal_leakage"):
+        scatter = np.std([getattr(run, name) for run in runs])
+        assert 0.65 < scatter / getattr(runs[0], f"{name}_error") < 1.6
+
+
+def stripes(width):
+    return lambda x, c: (np.floor(x / width) + (c + np.random.default_rng(1).random(len(x))) / 2) * width
+
+
+@pytest.mark.parametrize(
+    "privatize",
+    [
+        lambda x, c: x.round(2) + c / 1000,
+        lambda x, c: np.where(c, x.astype(np.float32), x),
+        stripes(1 / 31),
+        stripes(1e-8),
+    ],
+    ids=["atoms", "precision", "stripes", "late digits"],
+)
+def test_label_hidden_in_fine_structure_is_found(privatize):
+    assert gl.evaluate(privatize, CLOSE, n=N, rng=0).map_accuracy > 0.98
+
+
+def test_discrete_outputs_and_atoms():
+    sign = gl.evaluate(lambda x, c: x > 0.25, CLOSE, n=N, rng=0)
+    assert sign.map_accuracy == pytest.approx(ndtr(0.25), abs=0.008)
+    # Class 1 is censored above its mean, so an atom holds half of it and all beyond belongs to class 0.
+    censored = gl.evaluate(lambda x, c: np.where(c, np.minimum(x, 0.5), x), CLOSE, n=N, rng=0)
+    error = (ndtr(-0.25) + ndtr(0.5) - ndtr(0.25)) / 2
+    assert censored.map_accuracy == pytest.approx(1 - error, abs=0.008)
+    constant = gl.evaluate(lambda x, c: 0 * x, gl.BinaryGaussian(0.2, 0, 1, 1), n=N, rng=0)
+    assert (constant.map_accuracy, constant.maximal_leakage) == (0.8, 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rounding_traces_are_reported_apart(dtype):
+    found = gl.evaluate(lambda x, c: x.astype(dtype) - (c / 2).astype(dtype), CLOSE, n=N, rng=0)
+    assert found.map_accuracy < 0.51
+    assert found.bitwise_accuracy > 0.6
+    assert "last bits" in str(found)
+    assert "last bits" not in str(gl.evaluate(untouched, CLOSE, n=N, rng=0))
+
+
+def test_mixture_with_an_absent_class():
+    model = gl.GaussianMixture([0.2, 0, 0.3, 0.5], [0, 9, 1, 2], [1, 1, 0.3, 2])
+    raw = gl.evaluate(untouched, model, n=N, rng=0)
+    assert raw.map_accuracy == pytest.approx(model.map_accuracy(), abs=0.008)
+    assert raw.maximal_leakage == pytest.approx(model.maximal_leakage(), abs=0.015)
+    assert raw.map_limit == model.map_accuracy()
+    shrunk = gl.evaluate(lambda x, c: 0.9 * x, model, n=N, rng=0)
+    assert 0.5 < shrunk.map_limit < model.map_accuracy() - 0.03
+
+
+def test_one_class_leaks_nothing():
+    found = gl.evaluate(lambda x, c: x + 1, gl.BinaryGaussian(0, 0, 1, 1), n=1000, rng=0)
+    assert (found.map_accuracy, found.maximal_leakage, found.map_gap, found.leakage_gap) == (1, 0, 0, 0)
+
+
+def test_mechanism_may_overwrite_its_arguments_and_return_a_column():
+    def careless(x, c):
+        x += 2
+        c[:] = 0
+        return x[:, None]
+
+    found, again = (gl.evaluate(careless, CLOSE, n=20_000, rng=0) for _ in range(2))
+    assert found.distortion == pytest.approx(4)
+    assert found.map_accuracy == again.map_accuracy > 0.57
+
+
+@pytest.mark.parametrize(
+    ("privatize", "model", "n", "message"),
+    [
+        (3, CLOSE, 1000, "privatize must be a function"),
+        (lambda x, c: None, CLOSE, 1000, "result of privatize"),
+        (lambda x, c: x * np.nan, CLOSE, 1000, "result of privatize must be finite"),
+        (lambda x, c: x[1:], CLOSE, 1000, "one number for each row"),
+        (lambda x, c: x + 1e200, CLOSE, 1000, "largest squared change"),
+        (untouched, gl.Channel([1], [[1]]), 1000, "model must be"),
+        (untouched, gl.BinaryGaussian([0.1, 0.2], 0, 1, 1), 1000, "single number"),
+        (untouched, gl.BinaryGaussian(1e-6, 0, 1, 1), 1000, "too few for a prior of 1e-06"),
+        (untouched, CLOSE, 10**9, "n must be"),
+    ],
+)
+def test_bad_input(privatize, model, n, message):
+    with pytest.raises(ValueError, match=message):
+        gl.evaluate(privatize, model, n=n, rng=0)
