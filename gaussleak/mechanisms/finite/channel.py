@@ -12,8 +12,6 @@ from gaussleak.models.channel import Channel
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, IntArray, Seed, freeze, show
 
-MOST_ENTRIES = 200_000_000
-
 
 def check_alphabets(joint: ArrayLike, cost: ArrayLike) -> tuple[FloatArray, FloatArray]:
     """The checked law `joint[c, x]` and prices `cost[x, z]`."""
@@ -27,8 +25,6 @@ def check_alphabets(joint: ArrayLike, cost: ArrayLike) -> tuple[FloatArray, Floa
         )
     if (stuck := np.flatnonzero(np.isinf(prices).all(axis=1))).size:
         raise ValueError(f"cost must allow each symbol some output, but row {stuck[0]} is all inf")
-    if (entries := len(law) * prices.size) > MOST_ENTRIES:
-        raise ValueError(f"classes × symbols × outputs must be at most {MOST_ENTRIES:,}, got {entries:,}")
     return law, prices
 
 

@@ -7,6 +7,8 @@ whole programme from below.
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import highspy
 import numpy as np
@@ -23,17 +25,21 @@ DEAREST = 1e10
 OPTIONS = {
     "output_flag": False,
     "presolve": "off",
-    "simplex_strategy": 4,  # primal: new columns leave the basis feasible
     "simplex_scale_strategy": 0,  # the model is built in natural units
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
     "small_matrix_value": 1e-12,
 }
+INTERIOR = {"solver": "ipx"}
+PRIMAL = {"solver": "simplex", "simplex_strategy": 4}  # new columns leave the basis feasible
+DUAL = {"solver": "simplex", "simplex_strategy": 1}
 
 
-def least_level(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, Bound]:
-    """The most private plan that spends at most `budget`, which may be 0 or inf."""
-    plan, bound = Programme(problem, budget).solve(problem.cheapest(), tolerance)
+def least_level(
+    problem: Problem, budget: float, start: csr_array, tolerance: float
+) -> tuple[csr_array, Bound]:
+    """The most private plan that spends at most `budget`, which may be 0 or inf, given a `start` that does."""
+    plan, bound = Programme(problem, budget).solve(start, tolerance)
     return problem.within(plan, budget), bound
 
 
@@ -70,6 +76,7 @@ class Programme:
         self.rates = problem.mass / self.sizes
         self.excess = problem.in_units(unit)
         self.moves = np.empty(0, dtype=np.intp)  # source * outputs + output, for each flow in the model
+        self.units = np.empty(0)  # of each variable
 
         # Scaling the right-hand sides makes a typical flow 1.
         self.limit = 1.0 if level is None else level - self.offset
@@ -78,8 +85,7 @@ class Programme:
         upper = sources * np.concatenate([self.sizes, np.zeros(peak_rows), [self.limit]])
         lower = np.concatenate([upper[:sources], np.full(peak_rows + 1, -math.inf)])
         self.highs = highspy.Highs()
-        for option, value in OPTIONS.items():
-            self.highs.setOptionValue(option, value)
+        self._set(OPTIONS)
         self.highs.addRows(len(upper), lower, upper, 0, [], [], [])
         rows = np.arange(peak_rows)
         entries = (sources + rows, rows // self.loads.shape[1], np.full(peak_rows, -1.0))
@@ -89,23 +95,35 @@ class Programme:
         """Grow the model from the moves of a feasible plan until its optimum is that of all moves."""
         moves = np.union1d(np.ravel_multi_index(start.nonzero(), start.shape), self._nearest_moves())
         while True:
-            # From a cold start on many moves, the interior-point method is far quicker than the simplex method.
-            cold = not len(self.moves) and start.nnz > len(self.sizes) and len(moves) >= FEWEST_FOR_INTERIOR
-            self.highs.setOptionValue("solver", "ipx" if cold else "simplex")
+            # Given the many moves of a good start, the interior-point method finds the first vertex far sooner.
+            seeded = not len(self.moves) and start.nnz > len(self.sizes) and len(moves) >= FEWEST_FOR_INTERIOR
             self._add_moves(moves)
-            self.highs.run()
-            if (status := self.highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
-                raise RuntimeError(f"the linear programme failed: {self.highs.modelStatusToString(status)}")
+            self._run(INTERIOR if seeded else PRIMAL)
             solution = self.highs.getSolution()
             duals = np.array(solution.row_dual)
             multiplier = max(-duals[-1], 0.0)
-            per_level, per_unit = (multiplier, 1.0) if self.targeted else (1.0, max(multiplier, 1 / DEAREST))
+            per_level, per_unit = (multiplier, 1.0) if self.targeted else (1.0, multiplier + 1 / DEAREST)
             value, moves = self._price(duals, per_level, per_unit)
             reached = self.highs.getObjectiveValue() / len(self.sizes)
             shortfall = reached - (value - self.limit * (per_level if self.targeted else per_unit))
             if shortfall <= tolerance * (reached if self.targeted else 1) or not len(moves):
                 bound = Bound.in_units(per_level, per_unit, value + per_level * self.offset, self.unit)
-                return self._plan(np.array(solution.col_value)), bound
+                return self._plan(self.units * solution.col_value), bound
+
+    def _set(self, options: Mapping[str, Any]) -> None:
+        for option, value in options.items():
+            self.highs.setOptionValue(option, value)
+
+    def _run(self, method: Mapping[str, Any]) -> None:
+        """Solve the model. The dual simplex method clears up what another leaves slightly infeasible."""
+        for options in (method, DUAL):
+            self._set(options)
+            self.highs.run()
+            if (status := self.highs.getModelStatus()) == highspy.HighsModelStatus.kOptimal:
+                return
+        # An answer that HiGHS is unsure of is still rechecked and bounded, like any other.
+        if status != highspy.HighsModelStatus.kUnknown:
+            raise RuntimeError(f"the linear programme failed: {self.highs.modelStatusToString(status)}")
 
     def _nearest_moves(self) -> IntArray:
         problem = self.problem
@@ -151,6 +169,10 @@ class Programme:
         """Add variables from (row, column, value) entries. `weights` go in the limit's row or the objective."""
         rows, columns, values = entries
         count = len(weights)
+        # Dear moves get smaller units, or a flow just below 0 could pay for a good share of the budget.
+        units = 1 / np.maximum(weights / 100, 1)
+        self.units = np.concatenate([self.units, units])
+        values, weights = values * units[columns], weights * units
         if limited:
             rows = np.concatenate([rows, np.full(count, self.limit_row)])
             columns = np.concatenate([columns, np.arange(count)])

@@ -32,7 +32,9 @@ class Bound:
 
     def level(self, spend: float) -> float:
         """No plan within this spend has a lower level."""
-        return (self.value - self.per_spend * spend) / self.per_level
+        if not self.per_level:
+            return -math.inf
+        return (self.value - (self.per_spend * spend if self.per_spend else 0)) / self.per_level
 
     def spend(self, level: float) -> float:
         """No plan that reaches this level spends less."""
@@ -44,6 +46,7 @@ class Problem:
 
     def __init__(self, joint: FloatArray, cost: FloatArray, alpha: float | None, sees_label: bool) -> None:
         self.joint, self.cost, self.alpha, self.sees_label = joint, cost, alpha, sees_label
+        self.linear = alpha is None or alpha == math.inf
         self.least = least_distortion(joint, cost)
         self.excess = cost - cost.min(axis=1, keepdims=True)
         # A symbol that only one class has gives its class away.
@@ -80,6 +83,10 @@ class Problem:
         """A plan that spends nothing."""
         return self.sending(self.excess.argmin(axis=1)[self.symbols])
 
+    def has_ties(self) -> bool:
+        """Whether more than one plan spends nothing."""
+        return np.count_nonzero(self.excess == 0, axis=1)[self.symbols].max() > 1
+
     def constant(self) -> csr_array | None:
         """The cheapest plan that sends everything to one output, if any is allowed."""
         marginal = self.joint.sum(axis=0)
@@ -91,9 +98,12 @@ class Problem:
         moves = plan.tocoo()
         return float(self.mass[moves.row] * moves.data @ self.excess[self.symbols[moves.row], moves.col])
 
-    def level(self, plan: csr_array) -> float:
+    def measure(self, plan: csr_array | FloatArray) -> float:
         released = Channel(self.prior, (self.masses / self.prior).T @ plan)
-        return self.level_of(released.map_accuracy() if self.alpha is None else released.sibson(self.alpha))
+        return released.map_accuracy() if self.alpha is None else released.sibson(self.alpha)
+
+    def level(self, plan: csr_array) -> float:
+        return self.level_of(self.measure(plan))
 
     @property
     def bend(self) -> float:
@@ -105,7 +115,8 @@ class Problem:
 
     def metric_of(self, level: float) -> float:
         level = max(level, self.floor)
-        return math.log1p(self.bend * level) / self.bend if self.bend else level
+        # Below α = 1 the levels have a ceiling, too near which they have lost their digits.
+        return math.log1p(max(self.bend * level, -1 + 1e-9)) / self.bend if self.bend else level
 
     @property
     def floor(self) -> float:

@@ -15,24 +15,36 @@ from scipy.sparse import coo_array, csr_array, diags_array
 from gaussleak.mechanisms.finite.problem import Bound, Problem
 from gaussleak.numerics.arrays import FloatArray
 
+# Below this many moves, or this tolerance, the simplex method is quicker.
+FEWEST_MOVES, FINEST = 10_000, 1e-3
+ROUGH = 1e-2
 FIRST_TEMPERATURE = 0.05  # in units of the start's spend, as all prices are
 HIGH_PRICE = 100.0
 MOST_KERNELS = 150
-MOST_SWEEPS = 300
+MOST_SWEEPS = 2000
 # Kernel entries below exp(-CUT) are dropped, so it is rebuilt once a row's log scale has moved by DRIFT.
 CUT, DRIFT = 14.0, 5.0
 OVERSHOOT = 0.8
 
 
-def applies(problem: Problem) -> bool:
-    return problem.knows_class and bool(np.isfinite(problem.excess).all())
+def suits(problem: Problem) -> bool:
+    return (
+        problem.knows_class
+        and math.prod(problem.shape) >= FEWEST_MOVES
+        and bool(np.isfinite(problem.excess).all())
+    )
+
+
+def working_tolerance(tolerance: float) -> float:
+    """Where the simplex method has to finish the job, a rough plan is as good a start as a fine one."""
+    return tolerance if tolerance >= FINEST else ROUGH
 
 
 def least_spend(
     problem: Problem, level: float, start: csr_array, tolerance: float
 ) -> tuple[csr_array, Bound]:
     """A plan that reaches `level` as `start` does, and a bound; if all goes well, within `tolerance`."""
-    unit = problem.spend(start)
+    unit, tolerance = problem.spend(start), working_tolerance(tolerance)
     scaling = Scaling(problem, level, unit)
     best, upper, lower = start, 1.0, 0.0
     bound, settled = Bound(0, 1, 0), None
@@ -41,7 +53,7 @@ def least_spend(
         if value - price * scaling.total > lower:
             lower = value - price * scaling.total
             bound = Bound.in_units(price, 1, value + price * problem.offset, unit)
-        if upper - lower <= tolerance * (upper + problem.least / unit):
+        if upper - lower <= tolerance * (upper + problem.least / unit) or scaling.sweeps > MOST_SWEEPS:
             break
         flows = scaling.sweep(kernel)
         if flows is None:
@@ -62,7 +74,7 @@ class Scaling:
         self.sizes = problem.loads.sum(axis=1)
         self.rates = problem.prior / problem.loads.sum(axis=0)  # a class's mass for each unit of its load
         self.total = level - problem.offset  # of the peaks
-        self.temperature = FIRST_TEMPERATURE
+        self.temperature, self.sweeps = FIRST_TEMPERATURE, 0
         # For perfect privacy any price that is high enough will do, and climbing to one would be slow.
         self.price = HIGH_PRICE if level < 1e-6 else 0.0
         self.tolls = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
@@ -99,7 +111,8 @@ class Scaling:
             return np.log(self.sizes / (kernel @ np.exp(base - tolls).ravel()))
 
         first = scales = row_scales(tolls)
-        for _ in range(MOST_SWEEPS):
+        for _ in range(MOST_SWEEPS // 5):
+            self.sweeps += 1
             fitted = self._fit(np.log(transposed @ np.exp(scales)).reshape(base.shape) + base)
             self.tolls = fitted * self.temperature
             misplaced = self.rates @ np.minimum(abs(fitted - tolls), 1) @ self.peaks

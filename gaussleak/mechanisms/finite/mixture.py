@@ -1,0 +1,142 @@
+"""The best mechanism for any Gaussian mixture, among those that work on a fine grid."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
+from scipy.special import ndtr
+
+from gaussleak.mechanisms import guard
+from gaussleak.mechanisms.base import Mechanism, ask
+from gaussleak.mechanisms.finite.channel import ChannelMechanism, least_distortion
+from gaussleak.mechanisms.finite.optimal import check_flag, optimal_channel
+from gaussleak.models.channel import Channel
+from gaussleak.models.mixture import GaussianMixture
+from gaussleak.numerics import checks
+from gaussleak.numerics.arrays import FloatArray, Seed, freeze, show
+from gaussleak.numerics.normal import pdf
+
+MOST_MOVES = 20_000_000
+# This share of the grid is spread evenly between the means, where the classes are sent to meet.
+EVEN_SHARE = 0.25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MixtureMechanism(Mechanism):
+    """Round x to the nearest point of `grid`, then release a grid point drawn from `channel`.
+
+    The channel's symbols are the points, numbered c · len(grid) + point if the mechanism sees the label.
+    The measures and the distortion, E(Z-X)² with the rounding included, are exact for `model`.
+    """
+
+    model: GaussianMixture
+    grid: FloatArray
+    channel: ChannelMechanism
+    sees_label: bool
+
+    def __post_init__(self) -> None:
+        freeze(self, grid=self.grid)
+
+    def __repr__(self) -> str:
+        return f"MixtureMechanism({self.model}, points={len(self.grid)}, distortion={show(self.distortion)})"
+
+    @property
+    def distortion(self) -> float:
+        """E(Z-X)²."""
+        return self.channel.distortion
+
+    @property
+    def gap(self) -> float | None:
+        """An upper bound on the distance from the best mechanism on this grid; see `ChannelMechanism`."""
+        return self.channel.gap
+
+    @property
+    def released(self) -> Channel:
+        """The law of the released grid point given C."""
+        return self.channel.released
+
+    def privatize(
+        self, x: ArrayLike, c: ArrayLike | None = None, *, rng: Seed = None, allow_discrete: bool = False
+    ) -> FloatArray:
+        """Release each value of `x` independently. `c` may be left out if the mechanism ignores the label.
+
+        The guarantee is for data that follow the model, so data that are not continuous are refused.
+        """
+        values, generator = np.asarray(checks.finite("x", x)), checks.generator(rng)
+        if c is None and self.sees_label:
+            raise ValueError("c is needed, since this mechanism sees the label")
+        labels = 0 if c is None else checks.labels("c", c, len(self.model.priors), values.shape)
+        values = guard.continuous(values.ravel(), generator, allow_discrete=allow_discrete).reshape(
+            values.shape
+        )
+        symbols = np.searchsorted(_edges(self.grid), values) + self.sees_label * len(self.grid) * labels
+        return self.grid[self.channel.privatize(symbols, rng=generator)]
+
+
+def optimal_mixture(
+    priors: ArrayLike,
+    means: ArrayLike,
+    sigmas: ArrayLike,
+    D: float | None = None,
+    *,
+    target: float | None = None,
+    metric: str = "map",
+    alpha: float | None = None,
+    sees_label: bool = True,
+    points: int = 300,
+    tolerance: float = 1e-7,
+) -> MixtureMechanism:
+    """The mechanism that leaks least about a `GaussianMixture`'s label within E(Z-X)² ≤ `D`, on a grid.
+
+    Its figures are exact, so they are an upper bound on the limit over all mechanisms. They approach the
+    limit as 1/`points`², and are typically within 1e-4 of it at the default. Rounding to the grid has a
+    cost, and a budget below that is refused. The other options are those of `optimal_channel`.
+    """
+    model, question = GaussianMixture(priors, means, sigmas), ask(D, target, metric, alpha)
+    points = checks.count("points", points, 2)
+    checks.count("classes × points²", len(model.priors) * points**2, most=MOST_MOVES)
+    grid = _grid(model, points)
+    mass, cost = _cells(model, grid)
+    joint = model.priors[:, None] * mass
+    if check_flag("sees_label", sees_label):
+        # A cell's cost depends a little on the class, so each class has symbols of its own.
+        joint, cost = block_diag(*joint), cost.reshape(-1, len(grid))
+    else:
+        weights = np.where(joint.any(axis=0), joint, 1)
+        cost = np.einsum("cx,cxz->xz", weights / weights.sum(axis=0), cost)
+    if target is None and checks.scalar("D", question.budget) < (least := least_distortion(joint, cost)):
+        raise ValueError(f"D must be at least {least!r}, the cost of rounding to {points} points, got {D!r}")
+    channel = optimal_channel(
+        joint, cost, D, target=target, metric=metric, alpha=alpha, sees_label=False, tolerance=tolerance
+    )
+    return MixtureMechanism(model, grid, channel, bool(sees_label))
+
+
+def _grid(model: GaussianMixture, points: int) -> FloatArray:
+    """Points that share out evenly among the classes, each with the density f^(1/3) that rounds it best."""
+    means, widths = model.means[model.priors > 0, None], math.sqrt(3) * model.sigmas[model.priors > 0, None]
+    knots = np.unique(means + widths * np.linspace(-5, 5, 201))
+    share = (1 - EVEN_SHARE) * ndtr((knots - means) / widths).mean(axis=0)
+    share += np.interp(knots, [(means - widths / 2).min(), (means + widths / 2).max()], [0, EVEN_SHARE])
+    return np.unique(np.interp((np.arange(points) + 0.5) / points, share, knots))
+
+
+def _edges(grid: FloatArray) -> FloatArray:
+    return (grid[:-1] + grid[1:]) / 2
+
+
+def _cells(model: GaussianMixture, grid: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """P(cell | c), and E[(X - z)² | c, cell] for each grid point z."""
+    means, sigmas = model.means[:, None], model.sigmas[:, None]
+    # No mass is left beyond 40 standard deviations.
+    edges = np.clip(
+        (np.pad(_edges(grid), 1, constant_values=(-math.inf, math.inf)) - means) / sigmas, -40, 40
+    )
+    mass = np.where(edges[:, :-1] > 0, -np.diff(ndtr(-edges)), np.diff(ndtr(edges)))
+    mass[mass < 1e-200] = 0
+    first, second = (-np.diff(edges**power * pdf(edges)) / np.where(mass, mass, 1) for power in (0, 1))
+    offsets = np.where(mass, means - grid + sigmas * first, 0)  # of each cell's mean from its point
+    variances = np.where(mass, sigmas**2 * np.maximum(1 + second - first**2, 0), 0)
+    return mass, variances[:, :, None] + (offsets[:, :, None] + (grid[:, None] - grid)) ** 2
