@@ -1,5 +1,7 @@
 """The three optima of the two-class Gaussian model side by side."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,7 +13,11 @@ from gaussleak.models.binary import BinaryGaussian
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray
 
-OPTIMISERS = {"affine": optimal_affine, "noisy": optimal_noisy_affine, "limit": optimal_mechanism}
+OPTIMISERS: dict[str, Callable[..., Mechanism]] = {
+    "affine": optimal_affine,
+    "noisy": optimal_noisy_affine,
+    "limit": optimal_mechanism,
+}
 CURVE_POINTS = 201
 
 

@@ -89,10 +89,8 @@ def _searched(model: BinaryGaussian, budget: Real, search: Search) -> AffineMech
     parameters = np.zeros((*p.shape, 3))
     for at in np.ndindex(p.shape):
         if spent[at] > 0:
-            point = search(p[at], abs(gap[at]) / sigma[at], spent[at] / sigma[at] ** 2)
-            parameters[at] = (
-                point / max(1, np.linalg.norm(point)) * np.sqrt(spent[at] / [p[at], 1 - p[at], 1])
-            )
+            point = search(float(p[at]), abs(gap[at]) / sigma[at], spent[at] / sigma[at] ** 2)
+            parameters[at] = point / max(1.0, math.hypot(*point)) * np.sqrt(spent[at] / [p[at], 1 - p[at], 1])
     beta0, beta1, gamma = np.moveaxis(parameters, -1, 0)
     return within(model, np.copysign(beta0, gap), np.copysign(beta1, gap), gamma, budget)
 

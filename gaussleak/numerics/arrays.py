@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 FloatArray: TypeAlias = NDArray[np.float64]
 IntArray: TypeAlias = NDArray[np.intp]
-# A plain float for scalar arguments, and an array of the broadcast shape otherwise.
-Real: TypeAlias = float | FloatArray | Any
+# A plain float for scalar arguments, and an array of the broadcast shape otherwise. A union would make
+# every caller's type checker ask which, so, as in typeshed, it is left open.
+Real: TypeAlias = Any
 # None draws fresh entropy. Anyone who knows a seed can subtract the noise, so seeds are for experiments.
 Seed: TypeAlias = np.random.Generator | int | None
 

@@ -1,5 +1,7 @@
 """The two-class Gaussian model: densities before and after a mechanism, and privacy against distortion."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -12,7 +14,7 @@ from gaussleak.numerics import checks, normal
 from gaussleak.numerics.arrays import FloatArray
 from gaussleak.plots.figures import axes_or_new
 
-CURVES = {
+CURVES: dict[str, dict[str, Any]] = {
     "affine": {"label": "Best shift", "color": "#0072B2", "linestyle": "--"},
     "noisy": {"label": "Best shift with noise", "color": "#D55E00", "linestyle": "-."},
     "limit": {"label": "Best of all mechanisms", "color": "black", "linestyle": "-"},
