@@ -1,0 +1,179 @@
+"""Reading the image sets, and dealing their rows."""
+
+import gzip
+import math
+import struct
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+import pooch
+import scipy.io
+import torch
+from PIL import Image
+from sklearn.model_selection import train_test_split
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from gaussleak.numerics import checks
+
+MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
+MNIST_SHA256 = {
+    "train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+    "t10k-images-idx3-ubyte.gz": "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+    "t10k-labels-idx1-ubyte.gz": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
+}
+FERG_SIZE = (50, 50)
+SMALLEST_CLASS = 20
+
+
+class Images(NamedTuple):
+    """Grey images x of shape (rows, height, width) in 0..1, private labels c and public labels y, from 0."""
+
+    x: Tensor
+    c: Tensor
+    y: Tensor
+
+    def take(self, rows: np.ndarray | slice) -> "Images":
+        return Images(*(part[rows] for part in self))
+
+
+class Split(NamedTuple):
+    """A privatizer learns from `fit` and may set one dial on `spare`. Only the final scores touch `test`."""
+
+    fit: Images
+    spare: Images
+    test: Images
+
+    @property
+    def variance(self) -> float:
+        """The squared error of replacing every image by the mean image."""
+        return float(self.fit.x.var(0).sum())
+
+    def joined(self) -> Images:
+        """The three parts, in order."""
+        return Images(*(torch.cat(parts) for parts in zip(*self, strict=True)))
+
+
+def download_mnist() -> Path:
+    """The cache folder that holds MNIST, after fetching whatever is missing or fails its checksum."""
+    folder = pooch.os_cache("gaussleak") / "mnist"
+    for name, digest in MNIST_SHA256.items():
+        pooch.retrieve(MNIST_URL + name, digest, name, folder)
+    return folder
+
+
+def read_mnist(folder: Path) -> Split:
+    """The four IDX files, gzipped or not. As in the paper, the last sixth of the training set is spare."""
+    x, c, x_test, c_test = (_read_idx(folder / name) for name in MNIST_SHA256)
+    if x.shape[1:] != x_test.shape[1:] or (len(x), len(x_test)) != (len(c), len(c_test)):
+        raise ValueError(f"the files in {folder} disagree on the number or the size of the images")
+    digits = np.concatenate([c, c_test])
+    images = _images(folder, np.concatenate([x, x_test]), digits, np.zeros_like(digits))
+    cut = len(x) * 5 // 6
+    split = Split(*(images.take(slice(*ends)) for ends in ((0, cut), (cut, len(x)), (len(x), None))))
+    if any(len(part.c.unique()) <= images.c.max() for part in split):
+        raise ValueError(f"the images in {folder} must be shuffled, so that every part holds every label")
+    return split
+
+
+def _read_idx(packed: Path) -> np.ndarray:
+    path = packed if packed.exists() else packed.with_suffix("")
+    if not path.is_file():
+        raise FileNotFoundError(f"{packed.parent} holds neither {packed.name} nor {path.name}")
+    axes = 3 if "images" in path.name else 1
+    try:
+        content = gzip.decompress(path.read_bytes()) if path == packed else path.read_bytes()
+        magic, *shape = struct.unpack_from(f">{1 + axes}I", content)
+    except (gzip.BadGzipFile, EOFError, zlib.error, struct.error) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    values = np.frombuffer(content, np.uint8, offset=4 + 4 * axes)
+    if magic != 0x800 + axes or len(values) != math.prod(shape):
+        raise ValueError(f"{path} is damaged, or is not an IDX file of bytes with {axes} axes")
+    return values.reshape(shape)
+
+
+def read_genki(path: Path) -> Split:
+    """J. Hamm's genki.mat, with gender private and smile public. Its 200 test faces join the rest."""
+    names = ("Xtrain", "Xtest", "y2_train", "y2_test", "y1_train", "y1_test")
+    with path.open("rb") as file:
+        try:
+            content = scipy.io.loadmat(file)
+            pixels, gender, smile = (
+                np.hstack([content[a], content[b]]) for a, b in np.reshape(names, (3, 2))
+            )
+            faces = pixels.reshape(16, 16, pixels.shape[1], order="F").transpose(2, 0, 1)
+        except Exception as error:  # SciPy's reader fails in many ways on a foreign file.
+            raise ValueError(
+                f"{path} must be a MATLAB file of 16x16 faces with {', '.join(names)}: {error!r}"
+            ) from None
+    return _deal(_images(path, faces, gender.ravel(), smile.ravel()))
+
+
+def read_faces(path: Path, public: str) -> Split:
+    """FERG's folder, or an .npz file with the arrays `images`, `identity` and the one named `public`."""
+    if path.is_dir():
+        return _deal(_read_ferg(path))
+    with path.open("rb") as file:
+        try:
+            content = np.load(file)
+            arrays = [content[name] for name in ("images", "identity", public)]
+        except Exception as error:  # So does NumPy's.
+            raise ValueError(
+                f"{path} must be FERG's folder, or an .npz file with images, identity and {public}: {error!r}"
+            ) from None
+    return _deal(_images(path, *arrays))
+
+
+def _read_ferg(folder: Path) -> Images:
+    paths = sorted(folder.glob("*/*_*/[!.]*.png"))
+    if not paths:
+        raise ValueError(f"{folder} holds no faces: FERG_DB_256 has them at NAME/NAME_EXPRESSION/*.png")
+    readers = joblib.Parallel(-1, prefer="threads", return_as="generator")
+    faces = tqdm(readers(map(joblib.delayed(_read_face), paths)), "Reading", len(paths), disable=None)
+    names = [path.parent.parent.name for path in paths]
+    expressions = [path.parent.name.rpartition("_")[2] for path in paths]
+    return _images(folder, np.stack(list(faces)), np.array(names), np.array(expressions))
+
+
+def _read_face(path: Path) -> np.ndarray:
+    """Grey, 50 by 50, and black where the file is transparent."""
+    try:
+        with Image.open(path) as image:
+            grey, opacity = image.convert("RGBA").convert("LA").split()
+    except (OSError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{path} cannot be read as an image: {error}") from None
+    return np.asarray(Image.composite(grey, Image.new("L", grey.size), opacity).resize(FERG_SIZE))
+
+
+def _images(source: Path, x: np.ndarray, c: np.ndarray, y: np.ndarray) -> Images:
+    """Checked images, from bytes or from numbers of about 0 to 1, with labels of any type."""
+    if x.ndim != 3 or min(x.shape[1:]) < 4 or not c.shape == y.shape == (len(x),):
+        raise ValueError(
+            f"{source} must hold grey images of at least 4x4 pixels, with one label of each kind for each, "
+            f"got shapes {x.shape}, {c.shape} and {y.shape}"
+        )
+    if x.dtype == np.uint8:
+        x = x / np.float32(255)
+    else:
+        checks.numbers(f"the pixels in {source}", x, "uint8, or about 0 to 1", lambda v: abs(v - 0.5) < 1)
+    (_, c, sizes), y = np.unique(c, return_inverse=True, return_counts=True), np.unique_inverse(y)[1]
+    if len(sizes) < 2 or sizes.min() < SMALLEST_CLASS or not np.ptp(x, axis=0).any():
+        raise ValueError(
+            f"{source} must hold different images in two or more private classes of at least "
+            f"{SMALLEST_CLASS}, got class sizes {sizes}"
+        )
+    return Images(torch.from_numpy(np.ascontiguousarray(x, np.float32)), *map(torch.from_numpy, (c, y)))
+
+
+def _deal(images: Images) -> Split:
+    """60%, 20% and 20% of each private class, the same in every run."""
+    c = images.c.numpy()
+    fit, rest = train_test_split(np.arange(len(c)), train_size=0.6, stratify=c, random_state=0)
+    spare, test = train_test_split(rest, train_size=0.5, stratify=c[rest], random_state=0)
+    if len(images.y[fit].unique()) < max(2, int(images.y.max()) + 1):
+        raise ValueError("the public label must have two or more values, none of them very rare")
+    return Split(*map(images.take, (fit, spare, test)))

@@ -1,0 +1,104 @@
+"""The trade-off curves, and pictures of what a privatizer does."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from datadriven.images.attackers import Network
+from datadriven.images.base import apply
+from datadriven.images.data import Split
+from datadriven.images.saved import load
+from gaussleak.plots.figures import save
+
+SHOWN = 10
+BUDGETS = {
+    "reconstruction": "Squared error of an image",
+    "task": "Cross-entropy of the public label (nats)",
+    "both": "Cross-entropy + squared error / variance",
+}
+
+
+def tradeoff(table: pd.DataFrame, variant: str, private: str, public: str | None, path: Path) -> None:
+    """The attackers' accuracy against distortion and, if there is a public task, against its accuracy."""
+    panels = {"distortion": BUDGETS[variant]} | (
+        {"public_accuracy": f"Accuracy on {public}"} if public else {}
+    )
+    size = (3 + 4.5 * len(panels), 4.4)
+    figure, (axes,) = plt.subplots(
+        1, len(panels), figsize=size, sharey=True, squeeze=False, layout="constrained"
+    )
+    for ax, (column, title) in zip(axes, panels.items(), strict=True):
+        colours, marks = cycle(plt.color_sequences["tab10"]), cycle("xs^D")
+        for name, rows in table.groupby("model", sort=False):
+            if name == "raw":
+                style = {"color": "black", "fmt": "*"}
+            elif rows.file.isna().all():
+                style = {"color": "0.55", "fmt": f"{next(marks)}--", "linewidth": 1, "fillstyle": "none"}
+            else:
+                style = {"color": next(colours), "fmt": "o-", "zorder": 3}
+            errors = [rows.accuracy - rows.low, rows.high - rows.accuracy]
+            ax.errorbar(rows[column], rows.accuracy, errors, elinewidth=0.6, label=name, **style)
+        ax.axhline(table.chance.max(), color="black", linestyle=":", linewidth=1)
+        ax.set(xlabel=title, ylim=(0, 1.03))
+        ax.spines[["top", "right"]].set_visible(False)
+    axes[0].set_ylabel(f"Fresh attackers' accuracy on {private} (dotted: chance)")
+    figure.legend(*axes[-1].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    save(axes[0], path)
+
+
+def pictures(table: pd.DataFrame, data: Split, out: Path, seed: int, inspect: bool) -> None:
+    """Each model's test images by budget. `inspect` adds what it changes, and what an attacker gets wrong."""
+    # The classes take turns, so that the first few images show them all.
+    turns = pd.Series(data.test.c).groupby(data.test.c.numpy()).cumcount()
+    x, c, _ = data.test.take(np.lexsort([data.test.c, turns])[:1000])
+    for name, rows in table.dropna(subset=["file", "squared_error"]).groupby("model"):
+        stem, releases, mistakes = str(name).replace(" ", "-"), {}, {}
+        for budget, file in zip(rows.budget, rows.file, strict=True):
+            privatizer, title = load(out / file), f"budget {budget:g}"
+            release = apply(privatizer, x, c, seed).image
+            assert release is not None
+            releases[title] = release
+            if inspect:
+                known = data.joined().take(slice(-len(data.test.x)))
+                z = privatizer.privatize(known.x, known.c, rng=seed + 1)
+                wrong = (
+                    Network(random_state=seed).fit(z, known.c.numpy()).predict(release.numpy()) != c.numpy()
+                )
+                mistakes |= {f"{title}: original": x[wrong], f"{title}: released": release[wrong]}
+        grid({"original": x, **releases}, out / f"images-{stem}.png")
+        if inspect:
+            changes(x, releases, out / f"changes-{stem}.png")
+            grid(mistakes, out / f"mistakes-{stem}.png")
+
+
+def grid(rows: Mapping[str, Tensor], path: Path) -> None:
+    """A labelled row for each stack of images, with its first few."""
+    height, width = next(iter(rows.values())).shape[1:]
+    sheet = torch.ones(len(rows), height + 1, SHOWN, width + 1)
+    for place, images in zip(sheet, rows.values(), strict=True):
+        place[:-1, : len(images), :-1] = images[:SHOWN].transpose(0, 1)
+    _, ax = plt.subplots(figsize=(7, 0.2 + 0.58 * len(rows) * height / width), layout="constrained")
+    ax.imshow(sheet.flatten(2).flatten(0, 1), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+    ax.set_yticks([(i + 0.5) * (height + 1) - 1 for i in range(len(rows))], list(rows))
+    ax.tick_params(left=False, bottom=False, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    save(ax, path)
+
+
+def changes(images: Tensor, releases: Mapping[str, Tensor], path: Path) -> None:
+    """The mean image, and how far each release moves each pixel."""
+    size = (2 * (1 + len(releases)), 2.4)
+    figure, axes = plt.subplots(1, 1 + len(releases), figsize=size, layout="constrained")
+    axes[0].imshow(images.mean(0), cmap="gray")
+    for ax, release in zip(axes[1:], releases.values(), strict=True):
+        moves = ax.imshow((release - images).square().mean(0).sqrt(), vmin=0)
+        figure.colorbar(moves, ax=ax, location="bottom", label="RMS change")
+    for ax, title in zip(axes, ["mean image", *releases], strict=True):
+        ax.set(title=title, xticks=[], yticks=[])
+    save(axes[0], path)

@@ -1,0 +1,152 @@
+"""The papers' own models and schedules. docs/images.md lists the choices that the papers leave open."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from datadriven.images.base import ImagePrivatizer, Output, Problem, normal
+from datadriven.images.data import Split
+from datadriven.images.networks import convolutions, deconvolutions, dense
+from datadriven.laws import Law
+from datadriven.recipes import PAPER, Recipe
+from datadriven.training import Game, train
+
+NOISE = 100
+
+
+class Preset(ImagePrivatizer):
+    """An encoder that gives the law of Z, and a decoder that gives an `Output`."""
+
+    preset: Recipe
+    encoder: nn.Module
+    decoder: nn.Module
+
+    def adversary(self) -> nn.Module:
+        raise NotImplementedError
+
+    def learn(self, data: Split, budget: float, device: str, rng: np.random.Generator) -> float:
+        game = Game(self.encoder, self.adversary(), self.decoder, self.problem.distortion)
+        history = train(game, *data.fit, budget=budget, recipe=self.preset, device=device, rng=rng)
+        return float(history.adversary_accuracy[-20:].mean())
+
+    def forward(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
+        return self.decoder(self.encoder(x, c).sample(x, rng))
+
+
+class GaussianEncoder(nn.Module):
+    """The mean and scale of Z, from an image's features and its label. Z is the mean of `averaged` draws."""
+
+    def __init__(self, features: nn.Module, head: nn.Module, classes: int, averaged: int = 1) -> None:
+        super().__init__()
+        self.features, self.head, self.classes, self.averaged = features, head, classes, averaged
+
+    def forward(self, x: Tensor, c: Tensor) -> Law:
+        inputs = torch.cat([self.features(x), nn.functional.one_hot(c, self.classes)], 1)
+        mean, spread = self.head(inputs).chunk(2, 1)
+        return Law(mean, nn.functional.softplus(spread) / self.averaged**0.5)
+
+
+class Branches(nn.Module):
+    """The reconstruction branch, the public task's branch, or both."""
+
+    def __init__(self, problem: Problem, latent: int) -> None:
+        super().__init__()
+        self.heads = nn.ModuleDict()
+        if problem.variant != "task":
+            self.heads["image"] = deconvolutions(latent, problem.height, problem.width)
+        if problem.variant != "reconstruction":
+            self.heads["logits"] = dense(latent, 1024, 1024, 512, problem.public_classes, dropout=0.1)
+
+    def forward(self, z: Tensor) -> Output:
+        return Output(z, **{name: head(z) for name, head in self.heads.items()})
+
+
+class PaperMnist(Preset):
+    """Section VI-B of Xiao and Khisti."""
+
+    preset = replace(PAPER, epochs=200, batch=500, samples=1)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        features, size = convolutions(problem.height, problem.width, [(32, 5, 2), (64, 5, 2), (128, 5, 2)])
+        head = dense(size + problem.classes, 256, 2 * 128)
+        self.encoder = GaussianEncoder(features.append(nn.Dropout(0.1)), head, problem.classes)
+        self.decoder = Branches(problem, 128)
+
+    def adversary(self) -> nn.Module:
+        return dense(128, 512, 256, self.problem.classes)
+
+
+class PaperFerg(Preset):
+    """Section VI-C of Xiao and Khisti, in each of its three variants."""
+
+    preset = replace(PAPER, epochs=200, batch=1000, samples=1)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        head = dense(problem.pixels + problem.classes, *[1024] * 5, 2 * 512, dropout=0.1)
+        self.encoder = GaussianEncoder(nn.Flatten(), head, problem.classes, averaged=12)
+        self.decoder = Branches(problem, 512)
+
+    def adversary(self) -> nn.Module:
+        return dense(512, 1024, 1024, 512, self.problem.classes, dropout=0.1)
+
+
+class Perturbation(nn.Module):
+    """Adds to an image what a network makes of low-dimensional noise, and of the image if it `sees` it."""
+
+    def __init__(self, network: nn.Module, sees: bool) -> None:
+        super().__init__()
+        self.network, self.sees = network, sees
+
+    def forward(self, x: Tensor, c: Tensor, noise: Tensor | None = None) -> Law:
+        noise = torch.randn(len(x), NOISE, device=x.device) if noise is None else noise
+        inputs = torch.cat([4 * x.flatten(1) - 2, noise / 4], 1) if self.sees else noise
+        return Law(x + self.network(inputs).view_as(x))
+
+
+class Unchanged(nn.Module):
+    def forward(self, z: Tensor) -> Output:
+        return Output(image=z)
+
+
+class Gap(Preset):
+    """Section 3 of the GAP paper: the log-loss game on 16x16 images, against seven layers."""
+
+    preset = Recipe(
+        loss="log_loss", rounds=2000, batch=100, adversary_steps=2, rate=1e-3, adversary_rate=1e-3
+    )
+
+    def __init__(self, problem: Problem, encoder: Perturbation) -> None:
+        super().__init__(problem)
+        self.encoder, self.decoder = encoder, Unchanged()
+
+    def adversary(self) -> nn.Module:
+        features, size = convolutions(16, 16, [(16, 3, 1), (16, 3, 2), (32, 3, 1), (32, 3, 2)])
+        layers = features + dense(size, 128, 128, self.problem.classes)
+        for weights in layers.parameters():
+            if weights.ndim > 1:  # With torch's smaller default, seven layers are slow to start learning.
+                nn.init.kaiming_normal_(weights)
+        return layers
+
+    def forward(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
+        return Output(image=self.encoder(x, c, normal(rng, len(x), NOISE)).mean)
+
+
+class Fnnp(Gap):
+    """Five dense layers, which combine the noise with the image."""
+
+    def __init__(self, problem: Problem) -> None:
+        network = dense(problem.pixels + NOISE, *[256] * 4, problem.pixels, activation=nn.LeakyReLU)
+        super().__init__(problem, Perturbation(network, sees=True))
+
+
+class Tcnnp(Gap):
+    """Three transposed convolutions, which turn the noise into an additive pattern."""
+
+    def __init__(self, problem: Problem) -> None:
+        network = nn.Sequential(nn.Unflatten(1, (NOISE, 1, 1)), nn.ConvTranspose2d(NOISE, 64, 4), nn.ReLU())
+        network.extend([nn.ConvTranspose2d(64, 32, 4, 2, 1), nn.ReLU(), nn.ConvTranspose2d(32, 1, 4, 2, 1)])
+        super().__init__(problem, Perturbation(network, sees=False))
