@@ -84,11 +84,12 @@ class AffineMechanism(Mechanism):
         beta0, beta1, gamma = self._scalars()
         values = np.asarray(checks.finite("x", x))
         labels, generator = checks.labels("c", c, 2, values.shape), checks.generator(rng)
-        safe = guard.continuous(
-            values.ravel(), generator, allow_discrete=allow_discrete, moved=beta0 != -beta1
-        )
+        if by_label := beta0 != -beta1:
+            _, mu0, mu1, sigma = self.model._scalars()
+            gamma = max(gamma, guard.last_bits(max(abs(mu0), abs(mu1)), sigma))
+        safe = guard.continuous(values.ravel(), generator, allow_discrete=allow_discrete, moved=by_label)
         z = safe.reshape(values.shape) + np.array([beta0, -beta1])[labels]
-        return plain(z + generator.normal(0, gamma, z.shape) if gamma else z)
+        return plain(z + generator.normal(0, gamma, z.shape))
 
 
 def optimal_affine(

@@ -7,7 +7,7 @@ or the pile, and the new place names the class. Leakage figures for a continuous
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaussleak.numerics.arrays import FloatArray
+from gaussleak.numerics.arrays import FloatArray, Real
 
 INSPECTED_ROWS = 5000
 # Fewer values than this cannot show a grid or a pile; whole numbers are refused at any count.
@@ -45,6 +45,15 @@ def continuous(
     if not steps.any():
         return x
     return x + rng.normal(0, BLUR_IN_STEPS * steps, columns.shape).reshape(x.shape)
+
+
+def last_bits(size: Real, spread: Real) -> Real:
+    """The standard deviation of noise, added after a shift, that hides its trace in the last bits of a float.
+
+    Subtracting near-equal floats leaves trailing zeros, and those would tell which shift was applied. `size`
+    is the largest class mean, in absolute value, and `spread` the standard deviation within a class.
+    """
+    return 2.0**-46 * size + 2.0**-36 * spread
 
 
 def _fault(values: FloatArray, step: float) -> str | None:

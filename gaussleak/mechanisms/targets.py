@@ -15,18 +15,23 @@ from gaussleak.numerics.two_gaussians import APART
 AnyMechanism = TypeVar("AnyMechanism", bound=Mechanism)
 
 
+def check_reachable(p: Real, question: Question) -> None:
+    """Refuse an accuracy below that of a blind guess."""
+    blind, target = np.broadcast_arrays(np.maximum(p, 1 - p), question.target)
+    if question.alpha is None and np.any(too_low := target < blind - 1e-15):
+        raise ValueError(
+            f"target must be at least {blind[too_low][0]:.6g}, the accuracy of always guessing the likelier "
+            f"class, got {target[too_low][0]}"
+        )
+
+
 def separation_for(p: Real, question: Question) -> Real:
     """The largest separation d at which the metric is within the target; inf if every d is."""
     p, target = np.broadcast_arrays(p, question.target)
     if question.alpha == math.inf:
         d = math.sqrt(8) * erfinv(np.minimum(np.expm1(np.minimum(target, 1)), 1))
         return plain(np.where((p > 0) & (p < 1), d, np.inf))
-    blind = np.maximum(p, 1 - p)
-    if question.alpha is None and np.any(too_low := target < blind - 1e-15):
-        raise ValueError(
-            f"target must be at least {blind[too_low][0]:.6g}, the accuracy of always guessing the likelier "
-            f"class, got {target[too_low][0]}"
-        )
+    check_reachable(p, question)
     from scipy.optimize.elementwise import find_root
 
     def excess(d: Real, p: Real, target: Real) -> Real:

@@ -30,10 +30,10 @@ def test_data_that_would_expose_the_label_is_refused(x, fault):
 @given(
     st.integers(1, 3000), st.integers(0, 10**6), st.sampled_from([1e-6, 1, 1e6]), st.sampled_from([0, 1e3])
 )
-def test_continuous_data_is_shifted_exactly(n, seed, unit, offset):
+def test_continuous_data_is_only_shifted(n, seed, unit, offset):
     x, c = MODEL.sample(n, rng=seed)
     x = (x + offset) * unit
-    assert np.array_equal(SHIFT.privatize(x, c), x + np.where(c, -SHIFT.beta1, SHIFT.beta0))
+    np.testing.assert_allclose(SHIFT.privatize(x, c), x + np.where(c, -(2**0.5), 2**0.5), 1e-15, 1e-9)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_fine_rounding_does_not_give_the_label_away(rounding):
     def attack(z):
         """Undo class 0's shift, and see whether the result is a rounded value."""
         undone = z - SHIFT.beta0
-        return np.mean((abs(undone - rounding(undone)) > 1e-13) == C)
+        return np.mean((abs(undone - rounding(undone)) > 1e-10) == C)
 
     x = rounding(X)
     assert attack(SHIFT.privatize(x, C, allow_discrete=True)) > 0.99
@@ -59,3 +59,14 @@ def test_fine_rounding_does_not_give_the_label_away(rounding):
 
 def test_a_mechanism_that_ignores_the_label_takes_any_data():
     assert gl.optimal_affine(*MODEL, 0).privatize([1, 2, 2], [0, 1, 1]).tolist() == [1, 2, 2]
+
+
+def test_the_last_bits_do_not_give_the_label_away():
+    def attack(z):
+        """A value near 0 that came from subtracting 1 ends in zeros."""
+        return np.mean((z * 2**53 % 1 == 0) == c)
+
+    shift = gl.AffineMechanism(gl.BinaryGaussian(0.5, 0, 1, 0.05), 0, 1)
+    x, c = shift.model.sample(2000, rng=0)
+    assert attack(x - c) > 0.9
+    assert attack(shift.privatize(x, c, rng=0)) < 0.55
