@@ -20,10 +20,13 @@ Snap: TypeAlias = Callable[[FloatArray], Points]
 # A word is the centre of at least this many rows, so that an outlier is never released as itself.
 FEWEST_ROWS = 10
 BLOCK_ENTRIES = 2**20
+MOST_TRIES = 8
+WORK_FOR_TRIES = 10**6
 GROWING_ROUNDS = 2
 SETTLING_ROUNDS = 3
-COOLING_ROUNDS = 7
-SCALING_STEPS = 8
+# In units of the scatter within cells plus that between the classes' means.
+TEMPERATURES = np.geomspace(0.4, 0.04, 7)
+SCALING_STEPS = 16
 # Scaling converges faster when each step overshoots.
 OVERSHOOT = 1.5
 
@@ -58,8 +61,20 @@ def recentre(words: Points, totals: FloatArray, rows: FloatArray, snap: Snap) ->
     return moved
 
 
+def scatter(points: Points, words: Points) -> float:
+    """The summed squared distance from the points to their nearest words."""
+    return float(np.square(points - words[nearest(points, words)]).sum(dtype=float))
+
+
 def grow(points: Points, words: Points, size: int, snap: Snap, rng: np.random.Generator) -> Points:
-    """Add words, up to `size`, where the points are served worst, and settle them by Lloyd's iteration."""
+    """Add words, up to `size`. Small codebooks vary most from try to try, and get the best of several."""
+    tries = int(np.clip(WORK_FOR_TRIES // (points.size * size), 1, MOST_TRIES))
+    grown = [_grow_once(points, words, size, snap, rng) for _ in range(tries)]
+    return min(grown, key=lambda words: scatter(points, words))
+
+
+def _grow_once(points: Points, words: Points, size: int, snap: Snap, rng: np.random.Generator) -> Points:
+    """Seed words where the points are served worst, and settle them by Lloyd's iteration."""
     for round_ in range(GROWING_ROUNDS + SETTLING_ROUNDS):
         cells = nearest(points, words)
         if round_ < GROWING_ROUNDS:
@@ -87,10 +102,10 @@ def blend(classes: list[Points], words: Points, aim: float, snap: Snap) -> tuple
     prior, chance = counts / counts.sum(), 1 / len(classes)
     means = np.array([points.mean(axis=0) for points in classes])
     between = prior @ np.square(means - prior @ means).sum(axis=1)
-    within = sum(np.square(points - words[nearest(points, words)]).sum() for points in classes) / counts.sum()
+    within = sum(scatter(points, words) for points in classes) / counts.sum()
     scale = float(within + between) + 1e-3
     tolls, price = np.zeros((len(classes), len(words))), scale
-    for temperature in scale * np.geomspace(0.25, 0.035, COOLING_ROUNDS):
+    for temperature in scale * TEMPERATURES:
         kernels = [
             _kernel(points, words, toll, temperature) for points, toll in zip(classes, tolls, strict=True)
         ]

@@ -95,6 +95,10 @@ class Lottery:
             drawn[rows] = odds.indices[np.clip(picks, first, last)]
         return drawn
 
+    def probabilities(self) -> sparse.csr_array:
+        """The odds of each word for each row."""
+        return sparse.vstack([odds for _, odds in self._odds()], format="csr")
+
     def spell(self, drawn: IntArray, names: pd.Index) -> pd.DataFrame:
         """The drawn words as a table."""
         return self.schema.spell(self.words).iloc[drawn].reset_index(drop=True).set_axis(names, axis=1)

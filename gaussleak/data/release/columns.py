@@ -80,7 +80,7 @@ class Number:
         if column.isna().all():
             return np.full(len(column), np.nan)
         kind, timed = column_kind(column), self.form.startswith(("date", "time"))
-        if kind == "category" or ((kind == "time") != timed and self.form != "empty" and not self.has_gaps):
+        if kind == "category" or ((kind == "time") != timed and self.form != "empty"):
             raise ValueError(f"column {column.name!r} must hold {'times' if timed else 'numbers'}, as before")
         return as_numbers(column)
 

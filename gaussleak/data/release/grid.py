@@ -6,6 +6,7 @@ asked for.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -29,6 +30,8 @@ SAMPLE_PER_WORD = 60
 SAMPLE_RANGE = (4_000, 30_000)
 TOLERANCE = 5e-3
 LEAST_ODDS = 1e-4
+# Each round solves for the channel, then moves the words to the centres of what they receive.
+ROUNDS = 2
 
 
 class Grid:
@@ -107,18 +110,18 @@ class Grid:
         used, count = np.flatnonzero(rows), len(cells.centres)
         joint = np.zeros((len(self.counts), len(used)))
         joint[used // count, np.arange(len(used))] = rows[used] / len(found)
-        cost = euclidean_distances(totals[used] / rows[used, None], cells.centres, squared=True)
-        solved = optimal_channel(
-            joint,
-            cost,
-            target=math.log(leakage),
-            metric="maximal_leakage",
-            sees_label=False,
-            tolerance=TOLERANCE,
-        )
+        means, words = totals[used] / rows[used, None], cells.centres
         # A cell without fitting rows keeps its own word.
         odds = np.tile(np.eye(count), (len(self.counts), 1))
-        odds[used] = np.where(solved.matrix[0] < LEAST_ODDS, 0, solved.matrix[0])
-        matrix = csr_array(odds / odds.sum(axis=1, keepdims=True))
-        words = clustering.recentre(cells.centres, matrix.T @ totals, matrix.T @ rows, self.schema.snap)
+        goal: dict[str, Any] = {
+            "target": math.log(leakage),
+            "metric": "maximal_leakage",
+            "tolerance": TOLERANCE,
+        }
+        for _ in range(ROUNDS):
+            cost = euclidean_distances(means, words, squared=True)
+            solved = optimal_channel(joint, cost, sees_label=False, **goal).matrix[0]
+            odds[used] = np.where(solved < LEAST_ODDS, 0, solved)
+            matrix = csr_array(odds / odds.sum(axis=1, keepdims=True))
+            words = clustering.recentre(words, matrix.T @ totals, matrix.T @ rows, self.schema.snap)
         return WordChannel(cells, matrix, self.schema.words(words))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from gaussleak.data.release import certificate, storage
 from gaussleak.data.release.channel import Lottery, WordChannel
@@ -57,13 +58,19 @@ class TableMechanism(Mechanism):
         return tuple(column.name for column in self.schema.columns)
 
     @property
+    def codebook(self) -> pd.DataFrame:
+        """Every row that can be released. Some may repeat, or never be used."""
+        words = np.concatenate([channel.words for channel in self.channels])
+        return self.schema.spell(words).set_axis(list(self.columns), axis=1)
+
+    @property
     def codebook_size(self) -> int:
         """The number of different rows that the fitted table can be released as."""
         return int(np.count_nonzero(self.law.any(axis=0)))
 
     @property
     def released(self) -> Channel:
-        """The law of the codebook's rows given the label, on the table that was fitted."""
+        """The law of the different released rows given the label, on the table that was fitted."""
         return Channel(self.prior, self.law)
 
     def privatize(self, x: pd.DataFrame, c: Any, *, rng: Seed = None) -> pd.DataFrame:
@@ -71,13 +78,13 @@ class TableMechanism(Mechanism):
 
         Row order can give labels away. To publish a table, use `apply`, which shuffles.
         """
-        features, labels = self._features(x), self._codes(label_series(c, "c"), "c")
-        if len(labels) != len(features):
-            raise ValueError(f"c must have a label for each of x's {len(features)} rows, got {len(labels)}")
-        if (labels < 0).any():
-            raise ValueError(f"c has no label in row {np.argmax(labels < 0) + 1}; leave such rows out")
-        lottery = self._lottery(features, labels)
+        features = self._features(x)
+        lottery = self._labelled(features, c)
         return lottery.spell(lottery.draw(checks.generator(rng)), features.columns)
+
+    def probabilities(self, x: pd.DataFrame, c: Any) -> csr_array:
+        """A sparse matrix with the chance that each row of `x` is released as each row of `codebook`."""
+        return self._labelled(self._features(x), c).probabilities()
 
     def apply(self, table: pd.DataFrame, *, progress: bool = False, rng: Seed = None) -> ReleaseResult:
         """Release new rows, shuffled. The table needs the private column; columns not fitted are left out.
@@ -127,6 +134,14 @@ class TableMechanism(Mechanism):
                 "correct it, or fit again with such rows"
             )
         return codes
+
+    def _labelled(self, features: pd.DataFrame, c: Any) -> Lottery:
+        labels = self._codes(label_series(c, "c"), "c")
+        if len(labels) != len(features) or not len(labels):
+            raise ValueError(f"x needs rows, and c a label for each: got {len(features)} and {len(labels)}")
+        if (labels < 0).any():
+            raise ValueError(f"c has no label in row {np.argmax(labels < 0) + 1}; leave such rows out")
+        return self._lottery(features, labels)
 
     def _lottery(self, features: pd.DataFrame, labels: IntArray) -> Lottery:
         values = self.schema.values(features)

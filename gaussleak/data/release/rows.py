@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gaussleak.data.release.columns import key
 from gaussleak.data.tables import (
     as_numbers,
     column_kind,
@@ -52,6 +53,14 @@ class Rows:
                 "which no balanced accuracy much below 1 can be certified"
             )
         _check_classes(labels.codes, labels.counts, name)
+        for what, texts in (
+            ("column names", [*features, column.name]),
+            (f"labels in {name}", labels.classes),
+        ):
+            if len(set(map(key, texts))) < len(texts):
+                raise ValueError(
+                    f"two {what} differ only in type or spacing, like 1 and '1'; make them differ"
+                )
         numeric = [check_numbers(values) for _, values in features.items()]
         if named := [repr(name) for name, values in features.items() if is_identifier(values)]:
             raise ValueError(

@@ -1,0 +1,107 @@
+"""`gaussleak release` and `gaussleak apply`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import gaussleak as gl
+from gaussleak.cli import main
+
+RELEASE = "release in.csv --private sex --drop name --seed 0"
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    male = rng.random(200) < 0.5
+    table = pd.DataFrame(
+        {
+            "name": [f"person {i}" for i in range(200)],
+            "größe": np.round(rng.normal(163 + 13 * male, 7), 1),
+            "town": rng.choice(["Köln", "Nîmes"], 200),
+            "sex": np.where(male, "m", "f"),
+        }
+    )
+    table.to_csv("in.csv", index=False)
+    return table
+
+
+def run(words):
+    return CliRunner().invoke(main, words.split(), catch_exceptions=False)
+
+
+def test_release_then_apply():
+    result = run(f"{RELEASE} --budget 0.4 -o out.csv --save saved.zip")
+    assert "before, best attacker tried" in result.stdout
+    assert "by chance" in result.stdout
+    assert list(gl.read_table("out.csv")) == ["größe", "town"]
+    report = json.loads(run("apply saved.zip in.csv -o new.parquet --json").stdout)
+    new = gl.read_table("new.parquet")
+    assert report["rows"] == len(new) == 200
+    assert len(new.merge(gl.TableMechanism.load("saved.zip").codebook.drop_duplicates())) == 200
+
+
+def test_json_has_the_figures_of_the_python_call(table):
+    report = json.loads(
+        run(f"{RELEASE} --max-balanced-accuracy 0.7 --weight town=2 -o out.tsv --json").stdout
+    )
+    result = gl.release(
+        table, private="sex", drop="name", max_balanced_accuracy=0.7, weights={"town": 2}, rng=0
+    )
+    assert report["distortion"] == result.distortion
+    assert report["certified_balanced_accuracy"] == result.certified_balanced_accuracy <= 0.7
+
+
+def test_a_spreadsheets_file_gives_the_same_release(table):
+    rows = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+    Path("sheet.csv").write_bytes(f"Survey;;;\r\n;;;\r\n{rows};;;\r\n".encode("utf-8-sig"))
+    run(f"{RELEASE} --budget 0.4 -o a.csv")
+    run(f"{RELEASE.replace('in.csv', 'sheet.csv')} --budget 0.4 -o b.csv")
+    assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (f"{RELEASE} --budget 0.001 -o out.csv --save saved.zip", "needs about"),
+        (f"{RELEASE} --max-balanced-accuracy 0.51 -o out.csv", "can be reached"),
+        (f"{RELEASE} -o out.csv", "exactly one of --budget"),
+        (f"{RELEASE} --budget 1 -o ./in.csv", "it is an input"),
+        (f"{RELEASE} --budget 1 -o out.csv --save in.csv", "it is an input"),
+        (f"{RELEASE} --budget 1 -o out.csv --save out.csv", "already an output"),
+        (f"{RELEASE} --budget 1 -o out.csv --save nowhere/saved.zip", "does not exist"),
+        (f"{RELEASE} --budget 1 -o out.xlsx", "must end in .csv"),
+        (f"{RELEASE} --budget 1 -o out.csv --plot curve.doc", "must end in one of .png"),
+        (f"{RELEASE} --budget 1 -o out.csv --weight town", "such as age=2"),
+        ("release in.csv --private sex --budget 1 -o out.csv", "'name'"),
+        ("apply in.csv in.csv -o out.csv", "not a saved mechanism"),
+    ],
+)
+def test_a_refusal_writes_nothing(words, message):
+    before = Path("in.csv").read_bytes()
+    result = run(words)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["in.csv"]
+    assert Path("in.csv").read_bytes() == before
+
+
+def test_a_late_failure_leaves_the_old_output(monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(gl.TableMechanism, "save", full)
+    Path("out.csv").write_text("old")
+    assert "No space left" in run(f"{RELEASE} --budget 0.4 -o out.csv --save saved.zip").stderr
+    assert Path("out.csv").read_text() == "old"
+
+
+def test_plot(monkeypatch):
+    monkeypatch.setattr("gaussleak.data.release.run.CURVE_POINTS", 2)
+    run(f"{RELEASE} --budget 0.4 -o out.csv --plot curve.png")
+    assert Path("curve.png").read_bytes().startswith(b"\x89PNG")
