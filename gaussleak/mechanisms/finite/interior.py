@@ -12,7 +12,6 @@ Any scores that meet the constraints bound the optimum from below, and any plan 
 from above, so the reported gap does not rest on the iteration having converged.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +36,8 @@ def least_level(problem: Problem, budget: float, tolerance: float) -> tuple[csr_
     links = outputs if problem.knows_class else outputs * len(problem.prior)
     if sources * (widest + links + 10 * outputs) + outputs**2 > LARGEST_WORKSPACE:
         raise ValueError(
-            f"{len(problem.prior)} classes, {len(problem.cost):,} symbols and {outputs:,} outputs are too many for "
-            "this metric: merge symbols, or use 'maximal_leakage', which bounds every order from above"
+            f"{len(problem.prior)} classes, {len(problem.cost):,} symbols and {outputs:,} outputs are "
+            "too many for this metric: merge symbols, or use 'maximal_leakage', which bounds all orders"
         )
     path = CentralPath(problem, budget)
     best, bound = problem.cheapest().toarray(), Bound(1, 0, 0)
@@ -148,7 +147,7 @@ class CentralPath:
             return False
 
         def direction(aim: Side) -> tuple[Side, Side, FloatArray]:
-            """The changes that meet the constraints and bring each pair's product to `aim`, to first order."""
+            """The Newton step that meets the constraints and brings the product of each pair to `aim`."""
             moves, unspent, edges = aim.moves / dual.moves, aim.budget / dual.budget, aim.edges / dual.edges
             u, v, outer = system.solve(
                 1 - moves.sum(axis=1),
@@ -168,7 +167,7 @@ class CentralPath:
 
         primal_change, dual_change, _ = direction(Side(*map(np.zeros_like, primal)))
         length = min(1, primal.reach(primal_change), dual.reach(dual_change))
-        # The products must not outrun the true gap, or rounding ends the run before the scores have settled.
+        # The products must not outrun the true gap, or rounding ends the run before the scores settle.
         centre = max((1 - length) ** 2 * self.complementarity(), self.scale * gap / 50) / self.count
         aim = Side(*(centre - second for second in primal_change.times(dual_change)))
         primal_change, dual_change, v = direction(aim._replace(moves=aim.moves * self.allowed))

@@ -38,7 +38,7 @@ DUAL = {"solver": "simplex", "simplex_strategy": 1}
 def least_level(
     problem: Problem, budget: float, start: csr_array, tolerance: float
 ) -> tuple[csr_array, Bound]:
-    """The most private plan that spends at most `budget`, which may be 0 or inf, given a `start` that does."""
+    """The most private plan within `budget`, which may be 0 or inf, given a `start` within it."""
     plan, bound = Programme(problem, budget).solve(start, tolerance)
     return problem.within(plan, budget), bound
 
@@ -95,7 +95,7 @@ class Programme:
         """Grow the model from the moves of a feasible plan until its optimum is that of all moves."""
         moves = np.union1d(np.ravel_multi_index(start.nonzero(), start.shape), self._nearest_moves())
         while True:
-            # Given the many moves of a good start, the interior-point method finds the first vertex far sooner.
+            # Among the many moves of a good start, an interior-point method finds a vertex far sooner.
             seeded = not len(self.moves) and start.nnz > len(self.sizes) and len(moves) >= FEWEST_FOR_INTERIOR
             self._add_moves(moves)
             self._run(INTERIOR if seeded else PRIMAL)
@@ -166,7 +166,7 @@ class Programme:
     def _add_columns(
         self, entries: tuple[IntArray, IntArray, FloatArray], weights: FloatArray, limited: bool
     ) -> None:
-        """Add variables from (row, column, value) entries. `weights` go in the limit's row or the objective."""
+        """Add variables from (row, column, value) entries, with `weights` in the limit or the objective."""
         rows, columns, values = entries
         count = len(weights)
         # Dear moves get smaller units, or a flow just below 0 could pay for a good share of the budget.

@@ -31,12 +31,14 @@ def optimal_channel(
     is P(z | x), and can be applied where the label is unknown.
 
     The result never exceeds the budget, and spends no more than perfect privacy needs. Given a `target`
-    (an accuracy for "map", else nats) in place of `D`, it has the least distortion that keeps the metric at or
-    below the target; one within 1e-9 of the lowest possible value stands for that value, met to 1e-9. A budget or target
-    that no channel meets raises a ValueError that gives the least feasible one.
+    (an accuracy for "map", else nats) in place of `D`, it has the least distortion that keeps the metric at
+    or below the target. A target within 1e-9 of the lowest possible value stands for that value, and is met
+    to 1e-9. A budget or target that no channel meets raises a ValueError that gives the least feasible one.
 
     The result's `gap` bounds its distance from the optimum, by a dual solution. The search stops once that is
-    below `tolerance`: in accuracy or nats for a budget, and as a share of the distortion for a target.
+    below `tolerance`: in accuracy or nats for a budget, and as a share of the distortion for a target. Large
+    linear problems with the label go much faster at 1e-3 or more. If rounding stops the search short, the
+    wider gap is reported, and beyond 1e-4 in the metric a RuntimeError is raised.
     """
     question = ask(D, target, metric, alpha)
     tolerance = checks.numbers("tolerance", tolerance, "from 1e-9 to 1", lambda v: (v >= 1e-9) & (v <= 1))

@@ -69,7 +69,7 @@ class Problem:
         self.loads, self.offset = (self.masses, 0.0) if alpha is None else (self.masses / self.prior, -1.0)
 
     def in_units(self, unit: float) -> FloatArray:
-        """The excess costs over `unit`. A unit of 0 leaves only the free moves, and inf frees all allowed ones."""
+        """Excess costs over `unit`. A unit of 0 leaves only free moves, and inf frees every allowed one."""
         if 0 < unit < math.inf:
             with np.errstate(over="ignore"):
                 return self.excess / unit

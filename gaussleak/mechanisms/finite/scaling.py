@@ -17,6 +17,7 @@ from gaussleak.numerics.arrays import FloatArray
 
 # Below this many moves, or this tolerance, the simplex method is quicker.
 FEWEST_MOVES, FINEST = 10_000, 1e-3
+# Where the simplex method has to finish the job, a rough plan is as good a start as a fine one.
 ROUGH = 1e-2
 FIRST_TEMPERATURE = 0.05  # in units of the start's spend, as all prices are
 HIGH_PRICE = 100.0
@@ -35,16 +36,11 @@ def suits(problem: Problem) -> bool:
     )
 
 
-def working_tolerance(tolerance: float) -> float:
-    """Where the simplex method has to finish the job, a rough plan is as good a start as a fine one."""
-    return tolerance if tolerance >= FINEST else ROUGH
-
-
 def least_spend(
     problem: Problem, level: float, start: csr_array, tolerance: float
 ) -> tuple[csr_array, Bound]:
     """A plan that reaches `level` as `start` does, and a bound; if all goes well, within `tolerance`."""
-    unit, tolerance = problem.spend(start), working_tolerance(tolerance)
+    unit, tolerance = problem.spend(start), tolerance if tolerance >= FINEST else ROUGH
     scaling = Scaling(problem, level, unit)
     best, upper, lower = start, 1.0, 0.0
     bound, settled = Bound(0, 1, 0), None
@@ -148,7 +144,7 @@ class Scaling:
         return np.maximum(offered - peaks, 0)
 
     def cool(self, before: FloatArray | None) -> FloatArray:
-        """Halve the temperature, and extrapolate the tolls from those settled `before`. Return today's."""
+        """Halve the temperature, and extrapolate the tolls from those `before`. Return the present ones."""
         settled = self.tolls
         if before is not None:
             self.tolls = np.maximum(settled + (settled - before) / 2, 0)
@@ -176,5 +172,5 @@ class Scaling:
 
 
 def _overshoot(old: FloatArray, new: FloatArray) -> FloatArray:
-    """Step past the new value, which takes several times fewer sweeps; long steps overshoot by a fixed amount."""
+    """Step past the new value, by a bounded amount. That takes several times fewer sweeps."""
     return new + OVERSHOOT * np.clip(new - old, -1, 1)

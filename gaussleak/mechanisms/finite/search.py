@@ -38,7 +38,7 @@ def for_target(problem: Problem, target: float, tolerance: float) -> tuple[csr_a
     """The cheapest plan whose metric is at most `target`, and its gap in distortion."""
     free = _safest(problem, 0) if problem.has_ties() else problem.cheapest()
     for plan in (problem.cheapest(), free):
-        if problem.measure(plan) <= max(target, problem.metric_of(problem.floor) + MARGIN):
+        if problem.measure(plan) <= target + MARGIN * (target <= problem.floor):
             return plan, 0.0
     if not problem.linear and target <= NEARLY_PERFECT and (perfect := _perfect(problem, tolerance)):
         return perfect
@@ -100,7 +100,7 @@ def _linear_for_level(
 def _linear_for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, Bound]:
     start = problem.cheapest()
     # Two classes make a network, on which the simplex method needs no head start.
-    if budget and scaling.suits(problem) and (len(problem.prior) > 2 or tolerance >= scaling.FINEST):
+    if budget and scaling.suits(problem) and len(problem.prior) > 2:
         start, bound = _scaled_for_budget(problem, budget, tolerance)
         if problem.spend(start) < budget and problem.level(start) <= problem.floor + NEARLY_PERFECT:
             return _linear_for_level(problem, problem.floor, start, tolerance)[0], bound
@@ -115,21 +115,30 @@ def _linear_for_budget(problem: Problem, budget: float, tolerance: float) -> tup
 
 def _scaled_for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, Bound]:
     """A good plan within the budget, by Newton's method on the level that scaling is asked for."""
-    safest, raw = _safest(problem), problem.level(problem.cheapest())
-    best = Bound(1, 0, problem.floor)
-    if not problem.spend(safest):
-        return safest, best
-    plan, _ = scaling.least_spend(problem, problem.floor, safest, tolerance)
+    safest, best, share = _safest(problem), Bound(1, 0, problem.floor), scaling.ROUGH
+    plan = scaling.least_spend(problem, problem.floor, safest, share)[0] if problem.spend(safest) else safest
     if problem.spend(plan) <= budget:
         return plan, best
-    level = problem.floor + (raw - problem.floor) * (1 - math.sqrt(budget / problem.spend(plan))) ** 1.5
-    for _ in range(5):
-        plan, bound = scaling.least_spend(problem, level, safest, tolerance)
-        best = max(best, bound, key=lambda proof: proof.level(budget))
-        if abs(best.level(budget) - level) <= scaling.working_tolerance(tolerance) * level:
+    # The first guess follows the typical shape of a trade-off curve.
+    rise = problem.level(problem.cheapest()) - problem.floor
+    level = problem.floor + rise * (1 - math.sqrt(budget / problem.spend(plan))) ** 1.5
+    for _ in range(6):
+        plan, bound = scaling.least_spend(problem, level, safest, share)
+        plan, best = problem.within(plan, budget), max(best, bound, key=lambda proof: proof.level(budget))
+        lower = best.level(budget)
+        if not best.per_spend:
+            level = (problem.floor + level) / 2
+        elif tolerance < scaling.FINEST:
+            if abs(level - lower) <= scaling.ROUGH * level:
+                break
+            level = lower
+        elif problem.measure(plan) - problem.metric_of(lower) <= tolerance:
             break
-        level = best.level(budget) if best.level(budget) > problem.floor else (problem.floor + level) / 2
-    return problem.within(plan, budget), best
+        else:
+            # Aim most of the tolerance above the bound, and solve closely enough to get there within budget.
+            level = problem.level_of(problem.metric_of(lower) + 0.9 * tolerance)
+            share = max((budget - best.spend(level)) / (problem.least + budget) / 2, scaling.FINEST)
+    return plan, best
 
 
 def _smooth_for_level(

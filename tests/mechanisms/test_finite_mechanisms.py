@@ -1,0 +1,116 @@
+"""The mechanisms that the finite optimisers return, in use."""
+
+import numpy as np
+import pytest
+
+import gaussleak as gl
+
+JOINT = np.array([[0.3, 0.1], [0.2, 0.4]])
+COST = np.array([[0, 1, np.inf], [2, 0, 3]])
+MATRIX = np.array([[[0.5, 0.5, 0], [0, 0.2, 0.8]], [[1, 0, 0], [0.25, 0.75, 0]]])
+THREE_CLASSES = [0.2, 0.3, 0.5], [0, 3, 8], [1, 0.2, 2]
+
+
+def test_a_given_channel_is_scored_exactly():
+    mechanism = gl.ChannelMechanism(JOINT, COST, MATRIX)
+    assert mechanism.distortion == pytest.approx(0.3 * 0.5 + 0.1 * 0.8 * 3 + 0.4 * 0.25 * 2)
+    assert mechanism.map_accuracy() == pytest.approx(0.3 + 0.3 + 0.08)
+    assert repr(mechanism) == "ChannelMechanism(classes=2, symbols=2, outputs=3, distortion=0.59)"
+    assert gl.ChannelMechanism(JOINT, COST, np.full((2, 3), 1 / 3)).distortion == np.inf
+
+
+def test_a_channel_cannot_be_edited_afterwards():
+    matrix = MATRIX.copy()
+    mechanism = gl.ChannelMechanism(JOINT, COST, matrix)
+    matrix[:] = 0
+    assert (mechanism.matrix == MATRIX).all()
+    with pytest.raises(ValueError, match="read-only"):
+        mechanism.matrix[0, 0, 0] = 1
+
+
+def test_privatize_draws_from_each_row():
+    c, x = np.random.default_rng(0).integers(2, size=(2, 400, 200))
+    z = gl.ChannelMechanism(JOINT, COST, MATRIX).privatize(x, c, rng=1)
+    counts = np.zeros_like(MATRIX)
+    np.add.at(counts, (c, x, z), 1)
+    assert counts / counts.sum(axis=2, keepdims=True) == pytest.approx(MATRIX, abs=0.015)  # 4 standard errors
+    assert not counts[MATRIX == 0].any()
+
+
+def test_privatize_is_fresh_unless_seeded_and_may_do_without_the_label():
+    blind, x = gl.ChannelMechanism(JOINT, COST, MATRIX[0]), np.zeros(200, dtype=int)
+    assert (blind.privatize(x, rng=3) == blind.privatize(x, x + 1, rng=3)).all()
+    assert (blind.privatize(x) != blind.privatize(x)).any()
+    assert blind.privatize([]).shape == (0,)
+    assert blind.privatize(1) in (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("x", "c", "message"),
+    [
+        ([2], [0], "x must be 0 or 1"),
+        ([0], [-1], "c must be 0 or 1"),
+        ([0, 1], [0], "shape"),
+        ([0], None, "c is"),
+    ],
+)
+def test_privatize_refuses_bad_symbols(x, c, message):
+    with pytest.raises(ValueError, match=message):
+        gl.ChannelMechanism(JOINT, COST, MATRIX).privatize(x, c)
+
+
+@pytest.mark.parametrize(("matrix", "message"), [(MATRIX[:, :, :2], "have shape"), (MATRIX / 2, "sum to 1")])
+def test_a_bad_matrix_is_refused(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        gl.ChannelMechanism(JOINT, COST, matrix)
+
+
+@pytest.mark.parametrize(("p", "gap", "D"), [(0.5, 6, 1), (0.3, 6, 3), (0.5, 1, 0.05)])
+@pytest.mark.parametrize(
+    ("metric", "name"), [("map", "map_accuracy"), ("maximal_leakage", "maximal_leakage")]
+)
+def test_the_grid_lands_just_above_the_two_class_limit(p, gap, D, metric, name):
+    on_grid = gl.optimal_mixture([p, 1 - p], [0, gap], 1, D, metric=metric)
+    limit = gl.optimal_mechanism(p, 0, gap, 1, D, metric=metric)
+    assert 0 < getattr(on_grid, name)() - getattr(limit, name)() < 3e-4
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sees_label": False}, {"metric": "mutual_information"}, {"points": 8}], ids=str
+)
+def test_real_values_get_the_promised_distortion_and_accuracy(options):
+    best = gl.optimal_mixture(*THREE_CLASSES, 2, **{"points": 50} | options)
+    x, c = gl.GaussianMixture(*THREE_CLASSES).sample(400_000, rng=0)
+    z = best.privatize(x, c if best.sees_label else None, rng=1)
+    errors = (z - x) ** 2
+    assert 1.9999 < best.distortion <= 2
+    assert errors.mean() == pytest.approx(2, abs=4 * errors.std() / len(x) ** 0.5)
+    counts = np.zeros((3, len(best.grid)))
+    np.add.at(counts, (c, np.searchsorted(best.grid, z)), 1)
+    assert counts.max(axis=0).sum() / len(x) == pytest.approx(best.map_accuracy(), abs=0.006)
+
+
+def test_units_and_absent_classes_do_not_matter():
+    plain = gl.optimal_mixture([0.4, 0.6], [0, 3], [1, 2], 0.5, points=60)
+    moved = gl.optimal_mixture([0.4, 0, 0.6], [5, -90, 5 + 3e-4], [1e-4, 1, 2e-4], 0.5e-8, points=60)
+    assert moved.map_accuracy() == pytest.approx(plain.map_accuracy())
+
+
+def test_far_apart_classes_are_merged_for_their_variance():
+    best = gl.optimal_mixture([0.5, 0.5], [0, 1000], 1, target=0, metric="maximal_leakage", points=61)
+    assert best.distortion == pytest.approx(500**2, rel=1e-4)
+    assert best.maximal_leakage() <= 1e-9
+
+
+def test_a_mixture_mechanism_refuses_what_it_cannot_protect():
+    best = gl.optimal_mixture(*THREE_CLASSES, 2, points=20)
+    whole, c = np.arange(30.0), np.zeros(30)
+    with pytest.raises(ValueError, match="whole numbers"):
+        best.privatize(whole, c)
+    assert np.isin(best.privatize(whole, c, allow_discrete=True), best.grid).all()
+    with pytest.raises(ValueError, match="c is needed"):
+        best.privatize([0.5])
+    with pytest.raises(ValueError, match="the cost of rounding to 20 points"):
+        gl.optimal_mixture(*THREE_CLASSES, 0, points=20)
+    with pytest.raises(ValueError, match="points²"):
+        gl.optimal_mixture(*THREE_CLASSES, 1, points=10**5)
