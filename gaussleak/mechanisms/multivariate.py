@@ -98,7 +98,7 @@ class MultivariateMechanism(Mechanism):
         if self.gamma.any():
             z += generator.normal(size=(len(z), 1)) * self.gamma
         # A shift leaves its trace in the last bits of a float, and in exact relations between columns.
-        z += generator.normal(size=z.shape) * moved * (2.0**-46 * abs(means).max(axis=0) + 2.0**-36 * sigmas)
+        z += generator.normal(size=z.shape) * moved * guard.last_bits(abs(means).max(axis=0), sigmas)
         return z
 
 

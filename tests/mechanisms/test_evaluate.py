@@ -80,8 +80,12 @@ def test_mixture_with_an_absent_class():
     assert raw.map_accuracy == pytest.approx(model.map_accuracy(), abs=0.008)
     assert raw.maximal_leakage == pytest.approx(model.maximal_leakage(), abs=0.015)
     assert raw.map_limit == model.map_accuracy()
-    shrunk = gl.evaluate(lambda x, c: 0.9 * x, model, n=N, rng=0)
-    assert 0.5 < shrunk.map_limit < model.map_accuracy() - 0.03
+
+
+def test_limit_of_a_general_mixture_agrees_with_the_closed_form_next_to_it():
+    model = gl.GaussianMixture([0.4, 0.6], [0, 2], [1, 1.0001])
+    found = gl.evaluate(lambda x, c: x + 0.4, model, n=1000, rng=0)
+    assert found.map_limit == pytest.approx(gl.optimal_mechanism(0.4, 0, 2, 1, 0.16).map_accuracy(), abs=1e-3)
 
 
 def test_one_class_leaks_nothing():

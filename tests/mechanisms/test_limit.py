@@ -140,6 +140,8 @@ def test_extreme_gaps():
     gap = np.array([1e-4, 1e-9, 1e-100])
     leakage = gl.optimal_mechanism(0.5, 0, gap, 1, 0.1 * gap**2, metric="maximal_leakage").maximal_leakage()
     assert leakage / gap == pytest.approx(leakage[0] / gap[0], rel=1e-4)
+    barely = gl.optimal_mechanism(0.5 + 1e-10, 0, 1e-9, 1, 1e-50, metric="maximal_leakage")
+    assert barely.map_accuracy() == pytest.approx(barely.model.map_accuracy(), abs=1e-12)
     assert gl.optimal_mechanism(0.5, 0, 6, 1, 1e-300).map_accuracy() == pytest.approx(1 - gl.q_function(3))
 
 

@@ -85,7 +85,8 @@ def _fit(view: View, z: FloatArray, c: IntArray, priors: FloatArray) -> Attacker
 def _counts(values: FloatArray, c: IntArray, edges: FloatArray, classes: int) -> IntArray:
     """The values of each class in each cell, in shape (classes, cells)."""
     bounds = np.concatenate([[-np.inf], edges, [np.inf]])
-    return np.diff([np.searchsorted(np.sort(values[c == label]), bounds) for label in range(classes)])
+    below = np.stack([np.searchsorted(np.sort(values[c == label]), bounds) for label in range(classes)])
+    return below[:, 1:] - below[:, :-1]
 
 
 def _weigh(counts: IntArray, priors: FloatArray) -> tuple[FloatArray, float]:

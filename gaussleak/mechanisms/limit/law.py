@@ -16,14 +16,12 @@ from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.measures import Measures
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, plain
+from gaussleak.numerics.envelope import KINK_WIDTHS, REACH
 from gaussleak.numerics.information import quietly, sibson_by_quadrature
 from gaussleak.numerics.normal import log_pdf, pdf
 
 # Ranks are redrawn within cells this wide: far above the rounding of floats, far below any distortion.
 RANK_CELL = 2.0**-30
-# Break points for quadrature: depths, and steps from a kink in units of its width.
-DEPTHS = np.array([-40.0, -16, -8, -4, 0, 4, 8, 16, 40])
-KINK = np.array([-40.0, -8, 0, 8, 40])
 TAILS_AT_ONCE = 1024
 
 
@@ -78,7 +76,7 @@ class LimitRelease(Measures):
         """∫ min_c weights[c] · P(z|c) dz, for any weights."""
         with quietly():
             d, deepest = self.pairing.d, self.pairing.deepest
-            crossing = np.log(weights[::-1] / weights) / d - d / 2
+            crossing = SIDES * np.log(weights[0] / weights[1]) / d - d / 2
             # A class is the lesser one up to the crossing: in the far tail, and perhaps in part of its own.
             far = ndtr(np.minimum(crossing, -d - deepest[::-1]))
             own = np.maximum(ndtr(crossing) - ndtr(deepest), 0)
@@ -116,23 +114,15 @@ class LimitRelease(Measures):
 
     def _by_quadrature(self, which: IntArray, alpha: FloatArray) -> FloatArray:
         """Sibson information on a stand-in axis: the merged block on [-1, 1], with a tail on each side."""
-        priors, d, log_weights = (
-            self._priors[:, which],
-            self.pairing.d[which],
-            self.pairing.log_weights[:, which],
-        )
+        priors, pairs = self._priors[:, which], self.pairing[which]
+        d = pairs.d
         with quietly():
-            deepest = np.minimum(self.pairing.deepest[:, which], DEPTHS[-1])
+            deepest = np.minimum(self.pairing.deepest[:, which], REACH[-1])
             log_block = self._log_merged()[:, which].max(axis=0) - math.log(2)
-            kink = SIDES * logit(priors[0]) / (alpha * d) - d / 2
-            marks = np.dstack(
-                [
-                    np.broadcast_to(DEPTHS, (*kink.shape, len(DEPTHS))),
-                    kink[..., None] + KINK / (alpha * d)[:, None],
-                ]
-            )
-            beyond = np.clip(np.nan_to_num(marks), deepest[..., None], DEPTHS[-1]) - deepest[..., None]
-        edges = np.sort(np.hstack([*(SIDES[..., None] * (1 + beyond)), np.tile([-1.0, 1.0], (len(d), 1))]))
+            kinks = (SIDES * logit(priors[0]) + KINK_WIDTHS[:, None, None]) / (alpha * d) - d / 2
+            marks = np.concatenate([np.nan_to_num(kinks), REACH[:, None, None] + 0 * deepest, [deepest]])
+        places = SIDES * (1 + (np.clip(marks, deepest, REACH[-1]) - deepest))
+        edges = np.sort(places.reshape(-1, len(d)).T)
 
         def densities(
             anchor: FloatArray, offset: FloatArray, owner: IntArray
@@ -140,9 +130,8 @@ class LimitRelease(Measures):
             c, merged = (anchor >= 1).astype(np.intp), (anchor >= -1) & (anchor < 1)
             depth = deepest[c, owner] + abs(anchor + offset) - 1
             log_ratios = np.where(c == [[0], [1]], 0, -d[owner] * (depth + d[owner] / 2))
-            return np.where(merged, log_block[owner], log_pdf(depth)), np.where(
-                merged, -log_weights[:, owner], log_ratios
-            )
+            log_reference = np.where(merged, log_block[owner], log_pdf(depth))
+            return log_reference, np.where(merged, -pairs.log_weights[:, owner], log_ratios)
 
         return sibson_by_quadrature(densities, priors, alpha, edges, atol=1e-300)
 

@@ -14,7 +14,7 @@ from gaussleak.mechanisms.affine import check_shapes
 from gaussleak.mechanisms.base import Mechanism, ask
 from gaussleak.mechanisms.limit.law import LimitRelease
 from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
-from gaussleak.mechanisms.targets import separation_for
+from gaussleak.mechanisms.targets import check_reachable
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, plain, show
@@ -117,8 +117,7 @@ def optimal_mechanism(
         full, log_unit = _full_overlap(p, mu0, mu1, sigma, metric)
         moves = (log_unit > -np.inf) & (full.raw_log_overlap < -NO_LEAK)
         if question.budget is None:
-            if metric == "map" and np.any(asked < np.maximum(p, 1 - p)):
-                separation_for(model.p, question)
+            check_reachable(model.p, question)
             moves &= np.ravel(question.measure(model) > question.target)
             pairing = replace(full, log_overlap=_log_overlap_for(asked, p, metric))[np.flatnonzero(moves)]
             spent = np.exp(pairing.log_cost() + log_unit[moves])
@@ -142,7 +141,10 @@ def _full_overlap(p: Real, mu0: Real, mu1: Real, sigma: Real, metric: str) -> tu
 
 def _spend(full: Pairing, budget: FloatArray, log_unit: FloatArray) -> tuple[Pairing, FloatArray]:
     """The pairing that each budget buys, and what it spends."""
-    log_budget, log_full = np.log(budget) - log_unit, full.log_cost()
+    # The budgets of a curve share one model, and so one cost of full privacy.
+    models = full.d + 1j * (full.log_weights[0] - full.log_weights[1])
+    _, distinct, copies = np.unique(models, return_index=True, return_inverse=True)
+    log_budget, log_full = np.log(budget) - log_unit, full[distinct].log_cost()[copies]
     short = np.flatnonzero(log_budget < log_full - 1e-12)
     log_overlap = np.zeros_like(budget)
     log_overlap[short] = full[short].spending(log_budget[short], log_full[short])

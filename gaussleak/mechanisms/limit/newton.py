@@ -13,7 +13,7 @@ from gaussleak.numerics.arrays import FloatArray, IntArray
 Functions = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray]]
 
 # A step this short leaves an error of about its square.
-LAST_STEP = 1e-7
+LAST_STEP = 3e-6
 NARROWEST_BRACKET = 1e-12
 MOST_STEPS = 200
 

@@ -96,14 +96,15 @@ class Pairing:
         inside = SIDES * model.rank(model.crossing[0], 0)
         too_deep = -model.d - ndtri_exp(model.log_overlap - model.log_weights)
         outside = np.maximum([-model.rank(too_deep[0], 1), model.rank(too_deep[1], 0)], inside)
-        start = np.clip(self.start, inside, outside)
-        return SIDES * rising_roots(overshoot, start.ravel(), inside.ravel(), outside.ravel()).reshape(2, n)
+        # The root is often at `outside` itself, so Newton's method gets room to overshoot.
+        start, far = np.clip(self.start, inside, outside), np.minimum(outside + 1, LAST_RANK)
+        return SIDES * rising_roots(overshoot, start.ravel(), inside.ravel(), far.ravel()).reshape(2, n)
 
     @cached_property
     def deepest(self) -> FloatArray:
         """The greatest depth at which each class is moved, in shape (2, n)."""
         model = self._scale_model
-        depths = np.einsum("ccn->cn", model.depths(self.merged_ranks)[0])
+        depths = np.einsum("ccn->cn", model.depths(self.merged_ranks)[0]) + (model.d - self.d) / 2
         return np.where(model.log_overlap == model.log_weights, np.inf, depths)
 
     def log_cost(self) -> FloatArray:

@@ -133,7 +133,7 @@ class _LeaveOneOut:
         if min(found, claimed, variance) <= 0:
             return correlations, 0.0
         belief = _belief(found / math.sqrt(variance * np.sum(1 / sizes)), len(self.gap))
-        kept = min(found / claimed, 1)
+        kept = min(float(found / claimed), 1.0)
         # The model's scores have variance `claimed`. Widening it along the gap gives the separation found.
         spread = variance / claimed * (kept * claimed / found) ** 2
         return correlations + belief * (spread - 1) / claimed * np.outer(self.gap, self.gap), belief * kept
