@@ -129,11 +129,12 @@ class _LeaveOneOut:
         correlations = (scatter + ridge * np.eye(len(self.gap))) / (self._freedom + ridge)
         scores, claimed = self._scores(ridge)
         means = np.bincount(self.c, scores) / sizes
-        found, variance = means[1] - means[0], np.sum((scores - means[self.c]) ** 2) / self._freedom
-        if found <= 0 or claimed <= 0 or variance <= 0:
+        found = float(means[1] - means[0])
+        variance = float(np.sum((scores - means[self.c]) ** 2)) / self._freedom
+        if np.min([found, claimed, variance]) <= 0:
             return correlations, 0.0
         belief = _belief(found / math.sqrt(variance * np.sum(1 / sizes)), len(self.gap))
-        kept = 1.0 if found > claimed else found / claimed
+        kept = min(found / claimed, 1.0)
         # The model's scores have variance `claimed`. Widening it along the gap gives the separation found.
         spread = variance / claimed * (kept * claimed / found) ** 2
         return correlations + belief * (spread - 1) / claimed * np.outer(self.gap, self.gap), belief * kept
