@@ -109,13 +109,10 @@ class _LeaveOneOut:
         """Each row's log likelihood ratio under the model without it, and the full model's d²."""
         (values, rows, gap), sign, stretch = self._spectrum, 2 * self.c - 1, self._stretch
         inverse = 1 / (values + ridge)
-        unspanned = max(self.gap @ self.gap - gap @ gap, 0) if len(gap) < len(self.gap) else 0
+        unspanned = max(float(self.gap @ self.gap - gap @ gap), 0.0) if len(gap) < len(self.gap) else 0
         # Products under the inverse of the widened scatter: first with the full gap, then without the row.
-        gap_gap, gap_row, row_row = (
-            gap**2 @ inverse + unspanned / ridge,
-            rows @ (gap * inverse),
-            rows**2 @ inverse,
-        )
+        gap_gap = gap**2 @ inverse + unspanned / ridge
+        gap_row, row_row = rows @ (gap * inverse), rows**2 @ inverse
         pull = sign * (stretch - 1)
         rest_rest, rest_row = gap_gap - 2 * pull * gap_row + pull**2 * row_row, gap_row - pull * row_row
         along = stretch * rest_row / np.maximum(1 - stretch * row_row, 1e-15)
@@ -131,7 +128,7 @@ class _LeaveOneOut:
         means = np.bincount(self.c, scores) / sizes
         found = float(means[1] - means[0])
         variance = float(np.sum((scores - means[self.c]) ** 2)) / self._freedom
-        if np.min([found, claimed, variance]) <= 0:
+        if min(found, claimed, variance) <= 0:
             return correlations, 0.0
         belief = _belief(found / math.sqrt(variance * np.sum(1 / sizes)), len(self.gap))
         kept = min(found / claimed, 1.0)
