@@ -117,7 +117,7 @@ class _LeaveOneOut:
         rest_rest, rest_row = gap_gap - 2 * pull * gap_row + pull**2 * row_row, gap_row - pull * row_row
         along = stretch * rest_row / np.maximum(1 - stretch * row_row, 1e-15)
         scores = along + sign * (rest_rest + along * rest_row) / 2
-        return scores * (self._freedom - 1 + ridge), gap_gap * (self._freedom + ridge)
+        return scores * (self._freedom - 1 + ridge), float(gap_gap) * (self._freedom + ridge)
 
     def shrunk(self) -> tuple[FloatArray, float]:
         """The correlation matrix, and the share of the gap to keep."""
