@@ -149,6 +149,7 @@ def test_a_file_name_is_never_a_pattern(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet"])
 def test_tables_come_back_as_written(tmp_path, suffix):
     table = EXPECTED.assign(
+        Pay=[1, 2, 3.5],
         big=pd.array([2**53 + 1, None, -1], dtype="Int64"),
         member=pd.array([True, None, False], dtype="boolean"),
         seen=pd.to_datetime(["2024-01-31 08:00:00", None, "1999-12-01 00:00:00"]),
@@ -244,6 +245,6 @@ def test_labels_of_any_type():
 
 @pytest.mark.parametrize("twin", ["MALE", "male."])
 def test_labels_that_nearly_match_are_refused_unless_declared(twin):
-    with pytest.raises(ValueError, match="letter case.*rows 1 and 3"):
+    with pytest.raises(ValueError, match=r"letter case.*rows 1 and 3"):
         encode_labels(["male", "female", twin])
     assert len(encode_labels(pd.Categorical(["male", "female", twin])).classes) == 3

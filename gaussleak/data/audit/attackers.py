@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import ThreadpoolController
 
 from gaussleak.data.audit.features import WIDE, Columns, Scaled, Summary
 from gaussleak.data.audit.readings import Symbols
@@ -28,6 +29,8 @@ MOST_NEIGHBOURS = 20_000
 # Boosting grows a tree for each class in each round.
 MOST_TREES = 400
 NETWORK_STEPS = 1000
+
+_POOLS = ThreadpoolController()
 
 
 class Quadratic(ClassifierMixin, BaseEstimator):
@@ -118,7 +121,7 @@ class Attacker(ClassifierMixin, BaseEstimator):
         most = min(most, MOST_NEIGHBOURS) if self.kind == "neighbours" else most
         rows = sample(np.arange(len(z)), codes, most, rng)
         self.model_ = seeded(make_pipeline(*RECIPES[self.kind](len(rows), width, len(self.classes_))), rng)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), self._few_threads(z):
             # The steps are limited on purpose: held-out rows judge the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
@@ -126,10 +129,16 @@ class Attacker(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, z: Any) -> FloatArray:
-        return self.model_.predict_proba(z)
+        with self._few_threads(z):
+            return self.model_.predict_proba(z)
 
     def predict(self, z: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(z).argmax(axis=1)]
+
+    @staticmethod
+    def _few_threads(z: Any) -> Any:
+        """Threads pay only in the matrix products of wide data. On a busy machine, the rest mostly wait."""
+        return _POOLS.limit(limits=1, user_api="openmp" if math.prod(z.shape[1:]) > WIDE else None)
 
 
 def seeded(model: Any, rng: np.random.Generator) -> Any:

@@ -100,7 +100,8 @@ def contest(
     parts = folds(rows, c, max(FOLDS, len(rows) // JUDGING_ROWS), rng)
     judging = parts if len(rows) < FEW_ROWS else parts[:1]
     labels = c[np.concatenate(judging)]
-    trained, guesses = {}, []
+    trained: dict[str, Trained] = {}
+    guesses: list[IntArray] = []
     for name in attackers:
         turns = []
         for part in judging:

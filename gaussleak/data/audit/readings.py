@@ -6,13 +6,15 @@ Smooth models miss a label that hides in digits, as when one class of whole numb
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from gaussleak.numerics.arrays import FloatArray, IntArray
+
+Key: TypeAlias = Callable[[FloatArray], np.ndarray]
 
 # The evidence, in standard deviations, from which a reading is worth learning from.
 CONVINCING = 3
@@ -36,12 +38,12 @@ class Reading:
     """
 
     name: str
-    key: Callable[[FloatArray], np.ndarray]
+    key: Key
     known: np.ndarray
     counts: IntArray
 
     @classmethod
-    def fit(cls, name: str, key: Callable[[FloatArray], np.ndarray], values: FloatArray, c: IntArray) -> Self:
+    def fit(cls, name: str, key: Key, values: FloatArray, c: IntArray) -> Self:
         keys, seen = np.unique(key(values[~np.isnan(values)]), return_counts=True)
         known, classes = keys[seen > 1], c.max() + 1
         cells = _symbols(values, key, known) * classes + c
@@ -74,7 +76,7 @@ class Reading:
         return float(best[best - 1 / sizes[shares.argmax(axis=1)] > runner_up].sum())
 
 
-def _symbols(values: FloatArray, key: Callable[[FloatArray], np.ndarray], known: np.ndarray) -> IntArray:
+def _symbols(values: FloatArray, key: Key, known: np.ndarray) -> IntArray:
     keys = key(values)
     places = np.searchsorted(known, keys)
     found = np.append(known, np.nan)[places] == keys
@@ -86,7 +88,7 @@ def readings(values: FloatArray, c: IntArray) -> list[Reading]:
     present = np.sort(values[~np.isnan(values)])
     bins = round(len(present) ** (1 / 3)) + 1
     edges = present[np.arange(1, bins) * len(present) // bins] if len(present) else present
-    keys: list[tuple[str, Callable[[FloatArray], np.ndarray]]] = [("range", partial(np.searchsorted, edges))]
+    keys: list[tuple[str, Key]] = [("range", edges.searchsorted)]
     different = np.count_nonzero(np.diff(present)) + 1
     if different < len(present):
         keys.append(("exact value", np.asarray))

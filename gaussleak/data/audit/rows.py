@@ -45,7 +45,7 @@ def deal(z: Any, c: Any, test: Any, most: int, rng: np.random.Generator) -> Deal
     name = "c" if labels.name is None else f"column {labels.name!r}"
     held_out = None
     if isinstance(test, tuple | list) and len(test) == 2 and np.ndim(test[1]):
-        z, labels, held_out = _joined(z, labels, *_checked(*test, "test[0]", "test[1]"))
+        z, labels, held_out = _joined(z, labels, *_checked(test[0], test[1], "test[0]", "test[1]"))
     elif test is not None:
         held_out = _mask(test, len(z))
     encoded = encode_labels(labels, name)
@@ -154,7 +154,7 @@ def _joined(z: Data, c: pd.Series, z_test: Data, c_test: pd.Series) -> tuple[Dat
             f"test[0] must be laid out like z, a {type(z).__name__} of shape {z.shape}, got a "
             f"{type(z_test).__name__} of shape {z_test.shape}"
         )
-    if isinstance(z, pd.DataFrame) and set(z.columns) != set(z_test.columns):
+    if isinstance(z, pd.DataFrame) and set(z) != set(z_test):
         raise ValueError(f"test[0] lacks the column {next(n for n in z.columns if n not in z_test)!r} of z")
     both = pd.concat([z, z_test]) if isinstance(z, pd.DataFrame) else np.concatenate([z, z_test])
     return both, pd.concat([c, c_test]), np.arange(len(both)) >= len(z)

@@ -21,6 +21,7 @@ FORMULA_START = r"'*(?:[=@\t\r]|[-+].*[^\d.])"
 
 UNITS = "$€£¥%"
 GROUP_SPACES = " '’\u00a0\u202f"
+WHOLE = r"-?\d{1,18}"
 OTHER_MARK = {".": ",", ",": "."}
 CLOCK = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 DATE_FORMS = {
@@ -56,7 +57,8 @@ class Cells:
         return cls(name, texts.mask(texts.isin(["", *missing])), coded.indices.to_numpy())
 
     def matches(self, pattern: str) -> np.ndarray:
-        return self.texts.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool, na_value=False)
+        found = pc.match_substring_regex(pa.array(self.texts), f"^(?:{pattern})$")
+        return found.fill_null(False).to_numpy(zero_copy_only=False)
 
     @cached_property
     def given(self) -> np.ndarray:
@@ -66,7 +68,13 @@ class Cells:
     @cached_property
     def numeric(self) -> dict[str, np.ndarray]:
         """For each decimal mark, which texts are numbers."""
+        if self.plainly_whole:
+            return dict.fromkeys(OTHER_MARK, self.given)
         return {mark: self.matches(_number_pattern(mark)) for mark in OTHER_MARK}
+
+    @cached_property
+    def plainly_whole(self) -> bool:
+        return bool(self.matches(WHOLE)[self.given].all())
 
     @cached_property
     def holds_numbers(self) -> bool:
@@ -116,11 +124,11 @@ class Cells:
                 "the column as text (--text)."
             )
         texts = self.texts.where(self.given)
-        if texts.str.contains(r"[^-\d.eE]" if mark == "." else r"[^-\d]").any():
+        if self.matches(r".*[^-\d.eE].*" if mark == "." else r".*[^-\d].*")[self.given].any():
             self._check_one_unit()
             texts = texts.str.replace(rf"[+{UNITS}{GROUP_SPACES}{OTHER_MARK[mark]}]", "", regex=True)
             texts = texts.str.replace("−", "-").str.replace(mark, ".")
-        if texts.str.fullmatch(r"-?\d{1,18}").all():
+        if self.plainly_whole or texts.str.fullmatch(WHOLE).all():
             whole = texts.astype("int64[pyarrow]")
             return self._spread(whole.astype("int64" if self.given.all() else "Int64"))
         return self._spread(pc.cast(pa.array(texts), pa.float64()).to_pandas())

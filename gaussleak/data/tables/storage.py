@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from gaussleak.data.tables.cells import FORMULA_START, MISSING, Cells, typed_table
 from gaussleak.data.tables.columns import check_table, column_kind, tidy
@@ -99,7 +100,9 @@ def _query(sql: str, **parameters: object) -> pa.Table:
 def _read_parquet(copy: Path) -> pd.DataFrame:
     try:
         rows = _query("FROM read_parquet($path, hive_partitioning = false)", path=str(copy))
-    except (duckdb.Error, OSError):
+        # DuckDB renames a column whose name differs from another's only in letter case.
+        names = pq.read_schema(copy).names
+    except (duckdb.Error, OSError, pa.ArrowException):
         raise ValueError("it is not a Parquet file, or it is damaged") from None
 
     def typed(column: pa.ChunkedArray) -> pd.Series:
@@ -109,7 +112,7 @@ def _read_parquet(copy: Path) -> pd.DataFrame:
             return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
         return column.to_pandas(date_as_object=False)
 
-    return pd.DataFrame({name: typed(rows[name]) for name in rows.column_names})
+    return check_table(pd.concat(map(typed, rows.columns), axis=1, ignore_index=True).set_axis(names, axis=1))
 
 
 def _copy_rows(path: Path, copy: Path, encoding: str, separator: str | None) -> Layout:
