@@ -94,12 +94,13 @@ def adult(table: pd.DataFrame, private: str) -> Iterator[Reading]:
         goal = "trees at most 0.55, AUC at least 0.83" * (goals and name == "gaussleak")
         yield Reading(f"{job}: {name}", figures, goal)
     mine = advantages.pop("gaussleak")
-    share = f"{mine / min(advantages.values()):.2f} (certified: {(bound - chance) / min(advantages.values()):.2f})"
+    best = min(advantages.values())
+    share = f"{mine / best:.2f} by attack, {(bound - chance) / best:.2f} by certificate"
     yield Reading(f"{job}: advantage over chance, as a share of the best peer's", share, "at most 0.5")
 
 
 def new_people(table: pd.DataFrame) -> Iterator[Reading]:
-    """The fitting rows are balanced exactly, which flatters the mechanism, so attack rows it has never met."""
+    """The fitting rows are balanced by design, which flatters the mechanism, so attack new ones too."""
     table = table.drop(columns=NOT_RELEASED).sample(frac=1, random_state=0)
     old, new = table.iloc[:36_000], table.iloc[36_000:]
     mechanism = gl.release(old, private="sex", budget=BUDGET, rng=0).mechanism

@@ -66,7 +66,8 @@ def trials(mode: str, count: int, sizes: tuple[int, ...] = SIZES) -> pd.DataFram
         try:
             result = gl.release(table, private="label", rng=rng, **{mode: limit})
         except ValueError as error:
-            assert "cannot be" in str(error)
+            if "cannot be" not in str(error):
+                raise
             refused += 1
             continue
         assert (result.distortion if mode == "budget" else result.certified_balanced_accuracy) <= limit
@@ -89,7 +90,8 @@ def run(data: Path | None) -> Iterator[Reading]:
         job = (
             f"By {mode}, {lines.hard.sum()} populations small or lopsided, {lines.refused.max()} more refused"
         )
-        value = f"too low in {(slack < -1e-12).sum()} of {count}; slack least {slack.min():.3f}, median {slack.median():.3f}"
+        spare = f"least slack {slack.min():.3f}, median {slack.median():.3f}"
+        value = f"too low in {(slack < -1e-12).sum()} of {count}; {spare}"
         yield Reading(job, value, "at most 5%")
         control = (lines.naive < lines.truth - 1e-12).sum()
         yield Reading("Control: the best attacker on the table itself", f"too low in {control} of {count}")

@@ -29,8 +29,8 @@ def release_tradeoff(
     """Draw trial releases over budgets: the certificate above, and the best attacker tried below.
 
     The best possible attacker lies between the two. The arguments are those of `gaussleak.release`; budgets
-    that cannot be met are left out. `mark` adds a star for a release already made. For the figures alone, call
-    `gaussleak.data.release.tradeoff`.
+    that cannot be met are left out. `mark` adds a star for a release already made. For the figures alone,
+    call `gaussleak.data.release.tradeoff`.
     """
     lines = tradeoff(
         table, private=private, budgets=budgets, drop=drop, weights=weights, progress=progress, rng=rng
@@ -66,8 +66,14 @@ def release_tradeoff(
     )
     ax.axhline(raw.chance_balanced_accuracy, color="0.4", linestyle=":", label="Chance")
     if mark:
-        ax.plot(mark.distortion, mark.certified_balanced_accuracy, "k*", markersize=11, label="This release")
+        ax.plot(
+            mark.distortion,
+            mark.certified_balanced_accuracy,
+            "k*",
+            markersize=11,
+            label="This release, at its distortion",
+        )
     ax.set_xlabel("Distortion budget")
     ax.set_ylabel(f"Balanced accuracy of guessing {private}", parse_math=False, usetex=False)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize="small")
     return ax

@@ -204,6 +204,15 @@ def test_no_one_is_released_as_themselves():
         assert "astronaut" not in set(codebook.job)
 
 
+def test_units_do_not_matter():
+    table = people(200).assign(height=lambda t: t.height + np.random.default_rng(0).random(200))
+    usual, tiny = (
+        gl.release(table.assign(height=table.height * unit), private="sex", budget=0.4, rng=0)
+        for unit in (1, 2.0**-700)
+    )
+    assert tiny.distortion == pytest.approx(usual.distortion)
+
+
 def test_a_table_of_few_kinds_of_row_needs_no_budget():
     table = people()[["job", "sex"]]
     assert gl.release(table, private="sex", budget=0, rng=0).distortion == 0

@@ -59,7 +59,7 @@ def test_candidates_ignore_the_certifying_rows_the_question_and_the_order_of_ask
     places = [(s, level) for s in range(len(first.grid.sizes)) for level in range(len(first.grid.levels))]
     assert len(places) == len(first.grid) == len(second.grid) > 5
     ones = [first.constant] + [first.candidate(*place) for place in places]
-    others = [second.constant] + [second.candidate(*place) for place in reversed(places)][::-1]
+    others = [second.constant, *[second.candidate(*place) for place in reversed(places)][::-1]]
     for one, other in zip(ones, others, strict=True):
         assert np.array_equal(one.channel.words, other.channel.words)
         assert np.array_equal(one.channel.matrix.toarray(), other.channel.matrix.toarray())

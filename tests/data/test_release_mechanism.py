@@ -84,6 +84,14 @@ def test_a_loaded_mechanism_is_the_same_and_its_file_is_private(mechanism, saved
     assert saved.stat().st_mode & 0o077 == 0
 
 
+def test_categories_that_arrow_cannot_hold_are_saved_as_text(tmp_path):
+    table = sample(200, 0).assign(x=lambda t: pd.cut(t.x, 3), kind=[1, "a"] * 100)
+    mechanism = gl.release(table, private="c", budget=0.3, rng=0).mechanism
+    mechanism.save(tmp_path / "saved")
+    again = gl.TableMechanism.load(tmp_path / "saved").apply(table, rng=0).table
+    assert again.to_csv() == mechanism.apply(table, rng=0).table.to_csv()
+
+
 def rewrite(path, **changes):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}

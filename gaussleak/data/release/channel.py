@@ -72,7 +72,7 @@ class Lottery:
         self.starts = np.cumsum([0] + [channel.matrix.shape[0] for channel in channels[:-1]])
 
     def law(self, labels: IntArray, rows: IntArray | slice = slice(None)) -> FloatArray:
-        """The exact law of the release of a random one of `rows`, for each class; equal words count as one."""
+        """For each class, the exact law of a random one of `rows`, released. Equal words count as one."""
         labels = labels[rows]
         counts = np.bincount(labels)
         filled = sparse.csr_array((len(counts), self.matrix.shape[0]))
@@ -145,7 +145,7 @@ class Lottery:
             yield rows, sum(others, first)
 
     def _costs(self) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
-        """For each block, every outcome's probability and cost, after the index of each row's first outcome."""
+        """For each block: where each row's outcomes start, and all outcomes' probabilities and costs."""
         for rows, odds in self._odds():
             values = np.repeat(self.values[rows], np.diff(odds.indptr), axis=0)
             yield odds.indptr[:-1], odds.data, self.schema.cost(values, self.words[odds.indices])

@@ -191,4 +191,5 @@ def _on_grid(values: FloatArray, grid: float, noise: float) -> bool:
 
 def _deviation(values: FloatArray) -> float:
     """The standard deviation, or 1 for a constant."""
-    return (float(values.std()) or 1.0) if values.size and values.min() < values.max() else 1.0
+    span = float(np.ptp(values)) if values.size else 0.0
+    return span * float((values / span).std()) if span else 1.0

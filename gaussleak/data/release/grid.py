@@ -48,11 +48,11 @@ class Grid:
         held_out: IntArray,
         rng: np.random.Generator,
     ) -> None:
-        """`values` and `labels` are the fitting rows in random order; `held_out` counts the others by class."""
+        """`values` and `labels` are the fitting rows, shuffled; `held_out` counts the rest by class."""
         self.schema, self.values, self.labels, self.rng = schema, values, labels, rng
         self.counts = np.bincount(labels)
-        largest = max(1, min(MOST_WORDS, MOST_CELLS // len(self.counts), len(labels) // ROWS_PER_WORD))
-        self.sizes = [largest >> k for k in reversed(range(MOST_SIZES)) if largest >> k > 1 or k == 0]
+        largest = max(2, min(MOST_WORDS, MOST_CELLS // len(self.counts), len(labels) // ROWS_PER_WORD))
+        self.sizes = [largest >> k for k in reversed(range(MOST_SIZES)) if largest >> k > 1]
         # Each level adds to the margin, so levels closer together than the margin would only cost.
         self.levels = np.linspace(0, 1, int(np.clip(0.35 / margin(held_out), 3, MOST_LEVELS))) ** 2
         self.centre = schema.snap(np.mean(np.concatenate(self._sample(MOST_WORDS)), axis=0, keepdims=True))
@@ -74,7 +74,7 @@ class Grid:
         exposed = best_balanced_accuracy(np.array([rows / rows.sum() for rows in filled]))
         aim = chance + self.levels[level] * max(0.0, exposed - chance)
         centres, tolls = clustering.blend(sample, centres, aim, self.schema.snap)
-        return self._optimal(self._close_thin_cells(centres, tolls, sample), aim / chance)
+        return self._optimal(self._close_thin_cells(centres, tolls, sample), math.log(aim / chance))
 
     def _sample(self, words: int) -> list[Points]:
         """The same share of each class, as points."""
@@ -83,7 +83,7 @@ class Grid:
         return [self.schema.points(self.values[rows[: math.ceil(share * len(rows))]]) for rows in members]
 
     def _codebook(self, size: int) -> Points:
-        """Plain clusters. Each size grows from the last, so the generator is always used in the same order."""
+        """Plain clusters. Sizes grow one from another, so the generator is used in one fixed order."""
         for words in self.sizes[len(self._codebooks) : size + 1]:
             start = self._codebooks[-1] if self._codebooks else self.centre
             points = np.concatenate(self._sample(words))
@@ -94,7 +94,7 @@ class Grid:
         return WordChannel.plain(centres, self.schema.words(centres), len(self.counts))
 
     def _close_thin_cells(self, centres: Points, tolls: FloatArray, sample: list[Points]) -> Cells:
-        """Keep a class to the cells that it fills, and a rare class to fewer, whose shares are then known better."""
+        """Keep a class to cells that it fills. A rare class gets fewer, so that their shares are known."""
         allowed = np.ceil(2 * len(centres) * self.counts / self.counts.max()).astype(int)
         for toll, points, most in zip(tolls, sample, allowed, strict=True):
             rows = np.bincount(clustering.nearest(points, centres, toll), minlength=len(centres))
@@ -102,7 +102,7 @@ class Grid:
         return Cells(centres, tolls)
 
     def _optimal(self, cells: Cells, leakage: float) -> WordChannel:
-        """The cheapest channel from these cells whose maximal leakage is log(`leakage`) on the fitting rows."""
+        """The cheapest channel from these cells with at most this maximal leakage on the fitting rows."""
         found, size = cells.find(self.schema, self.values, self.labels), cells.tolls.size
         parts = blocks(np.arange(len(found)), self.schema.width)
         totals = sum(clustering.sums(self.schema.points(self.values[at]), found[at], size) for at in parts)
@@ -114,7 +114,7 @@ class Grid:
         # A cell without fitting rows keeps its own word.
         odds = np.tile(np.eye(count), (len(self.counts), 1))
         goal: dict[str, Any] = {
-            "target": math.log(leakage),
+            "target": leakage,
             "metric": "maximal_leakage",
             "tolerance": TOLERANCE,
         }

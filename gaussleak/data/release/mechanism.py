@@ -130,8 +130,8 @@ class TableMechanism(Mechanism):
         codes = match(labels, self.classes)
         if (unseen := given & (codes < 0)).any():
             raise ValueError(
-                f"{name} has a label in row {np.argmax(unseen) + 1} that the mechanism was not fitted to hide; "
-                "correct it, or fit again with such rows"
+                f"{name} has a label in row {np.argmax(unseen) + 1} that the mechanism was not fitted to "
+                "hide; correct it, or fit again with such rows"
             )
         return codes
 

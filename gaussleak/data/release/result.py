@@ -108,7 +108,8 @@ class ReleaseResult:
         lines.append(f"  {'by chance':29}{self.chance_balanced_accuracy:.3f}")
         notes = [
             "The bound is an average over people, with one row for each. It does not hold if released rows "
-            "are joined to other data on the same people, or to a second release. It is not differential privacy."
+            "are joined to other data on the same people, or to a second release. It is not differential "
+            "privacy."
         ]
         if self.certified_balanced_accuracy > fitted:
             notes.append(

@@ -49,8 +49,8 @@ class Rows:
         positions = np.flatnonzero(labels.codes >= 0)
         if len(positions) < FEWEST_ROWS:
             raise ValueError(
-                f"too few rows: a release needs at least {FEWEST_ROWS} with a label, got {len(positions)}, on "
-                "which no balanced accuracy much below 1 can be certified"
+                f"too few rows: a release needs at least {FEWEST_ROWS} with a label, got {len(positions)}, "
+                "on which no balanced accuracy much below 1 can be certified"
             )
         _check_classes(labels.codes, labels.counts, name)
         for what, texts in (
@@ -77,8 +77,8 @@ def check_numbers(column: pd.Series) -> bool:
         return False
     if (huge := abs(as_numbers(column)) > LARGEST).any():
         raise ValueError(
-            f"column {column.name!r} is beyond ±{LARGEST:g} in row {np.argmax(huge) + 1}; rescale it, or make "
-            "the value missing"
+            f"column {column.name!r} is beyond ±{LARGEST:g} in row {np.argmax(huge) + 1}; rescale it, or "
+            "make the value missing"
         )
     return True
 
@@ -89,8 +89,8 @@ def _check_classes(codes: IntArray, counts: IntArray, name: str) -> None:
         raise ValueError(f"{name} may have at most {MOST_CLASSES:,} labels, got {len(counts):,}. {remedy}")
     if counts.min() < 2:
         raise ValueError(
-            f"each label in {name} needs at least 2 rows, one to fit and one to certify, but the label in row "
-            f"{np.argmax(codes == counts.argmin()) + 1} has no other. {remedy}"
+            f"each label in {name} needs at least 2 rows, one to fit and one to certify, but the label in "
+            f"row {np.argmax(codes == counts.argmin()) + 1} has no other. {remedy}"
         )
 
 

@@ -34,16 +34,17 @@ def release(
     """Rewrite a table so that its `private` column is hard to guess, and bound every attacker's success.
 
     Each row is replaced by one drawn from a codebook of valid rows that all classes share. The result's
-    certificate is an upper bound, with 95% confidence, on the balanced accuracy of any guess of the label from
-    one released row. It is an average over people and needs one row for each. It is not differential privacy,
-    and it does not cover the other columns, a join with other data, or a second release of the same people.
+    certificate is an upper bound, with 95% confidence, on the balanced accuracy of any guess of the label
+    from one released row. It is an average over people and needs one row for each. It is not differential
+    privacy, and does not cover the other columns, a join with other data, or a second release of the same
+    people.
 
     Give exactly one of `budget` and `max_balanced_accuracy`. If it cannot be met, a ValueError says what can.
     Rows with no label are left out and counted. Identifiers and free text are refused until they are dropped.
 
     :param budget: the most distortion allowed in the released rows. That is the mean, over rows and columns,
-        of (change / the column's standard deviation)² for a number, and of 1 for a changed category or a change
-        between missing and present.
+        of (change / the column's standard deviation)² for a number, and of 1 for a changed category or a
+        change between missing and present.
     :param max_balanced_accuracy: the highest certificate allowed. Chance is one over the number of classes.
     :param drop: a column, or several, to leave out.
     :param weights: factors on the distortion of columns, by name; the others have 1.

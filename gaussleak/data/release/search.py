@@ -143,8 +143,9 @@ class Search:
         cheapest = min(self.candidates.values(), key=lambda candidate: candidate.cost)
         if cheapest.cost > budget:
             raise ValueError(
-                f"a budget of {budget:g} cannot be met. Each released row stands for many, so that no one's own "
-                f"values pass through, and on this table that alone needs about {_round_up(cheapest.cost)}"
+                f"a budget of {budget:g} cannot be met. Each released row stands for many, so that no "
+                "one's own values pass through, and on this table that alone needs about "
+                f"{_round_up(cheapest.cost)}"
             )
         aim = budget
         # Mixing adds chance of its own, so the mixture is checked as a whole.
@@ -161,9 +162,9 @@ class Search:
         lowest = min(candidate.bound for candidate in self.candidates.values())
         reach = MOST_CONSTANT * self.constant.bound + (1 - MOST_CONSTANT) * lowest
         raise ValueError(
-            f"a balanced accuracy of {target:g} cannot be certified: about {_round_up(reach)} can be reached, and "
-            f"chance is {1 / len(self.counts):.3g}. More rows bring the two closer; the smallest class has "
-            f"{np.bincount(self.labels).min():,}"
+            f"a balanced accuracy of {target:g} cannot be certified: about {_round_up(reach)} can be "
+            f"reached, and chance is {1 / len(self.counts):.3g}. More rows bring the two closer; the "
+            f"smallest class has {np.bincount(self.labels).min():,}"
         )
 
     def _mix(self, shares: dict[Candidate, float]) -> Choice:

@@ -24,6 +24,8 @@ VERSION = 1
 HEADER = "mechanism.json"
 MOST_BYTES = 2**30
 KINDS: dict[str, type[Number] | type[Category]] = {"number": Number, "category": Category}
+# Categories of other types, such as intervals or a mixture of types, are kept as text.
+ARROW_TYPES = ("string", "boolean", "integer", "floating", "decimal", "date", "time", "empty")
 DAMAGE = zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, RuntimeError, OSError
 MISSHAPEN = ValueError, LookupError, TypeError, AttributeError
 
@@ -61,9 +63,9 @@ def save(fields: dict[str, Any], path: str | Path) -> None:
 
 
 def _arrow(examples: pd.Series) -> bytes:
-    # An Arrow column has one type, so a column of mixed objects is kept as text.
-    if pd.api.types.infer_dtype(examples.dropna()).startswith(("mixed", "unknown")):
-        examples = examples.map(str, na_action="ignore")
+    held = examples.cat.categories if examples.dtype == "category" else examples.dropna()
+    if not pd.api.types.infer_dtype(held).startswith(ARROW_TYPES):
+        examples = examples.astype(object).map(str, na_action="ignore")
     buffer = io.BytesIO()
     examples.to_frame("value").to_feather(buffer)
     return buffer.getvalue()
