@@ -207,7 +207,7 @@ def test_a_huge_cost_acts_as_a_ban(options):
 @each_metric
 @each_view
 def test_a_target_inverts_a_budget(options, sees_label):
-    joint, cost, D = problem(3, 8, 9)
+    joint, cost, D = *two_gaussians(12), 2
     level = measure(
         joint, gl.optimal_channel(joint, cost, D, sees_label=sees_label, **options).matrix, **options
     )

@@ -16,7 +16,7 @@ from gaussleak.numerics.arrays import FloatArray, IntArray, Seed, freeze, show
 def check_alphabets(joint: ArrayLike, cost: ArrayLike) -> tuple[FloatArray, FloatArray]:
     """The checked law `joint[c, x]` and prices `cost[x, z]`."""
     law = checks.dimensions("joint", checks.nonnegative("joint", joint), 2)
-    law = checks.distribution("joint", law.ravel()).reshape(law.shape)
+    law = checks.distribution("joint", law.ravel()).reshape(len(law), -1)
     prices = checks.numbers("cost", cost, "at least 0 (inf forbids a move)", lambda v: v >= 0)
     prices = checks.dimensions("cost", prices, 2)
     if len(prices) != law.shape[1]:

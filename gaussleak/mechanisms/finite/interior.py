@@ -109,7 +109,7 @@ class CentralPath:
         return share * plan + (1 - share) * self.cheapest
 
     def complementarity(self) -> float:
-        return sum(np.vdot(x, s) for x, s in zip(self.primal, self.dual, strict=True))
+        return sum(float(np.vdot(x, s)) for x, s in zip(self.primal, self.dual, strict=True))
 
     def _log_psi(self, scores: FloatArray, edges: FloatArray) -> FloatArray:
         if not self.bend:

@@ -17,17 +17,18 @@ from scipy.sparse import csc_array, csr_array
 from gaussleak.mechanisms.finite.problem import Bound, Problem
 from gaussleak.numerics.arrays import FloatArray, IntArray
 
-NEAREST_OUTPUTS = 4
+NEAREST_OUTPUTS, FEWEST_MOVES = 4, 1000
 MOVES_PER_SOURCE = 2
 FEWEST_FOR_INTERIOR = 2000
 # A move that costs this many budgets can carry no more than rounding error.
 DEAREST = 1e10
+SOLVER_TOLERANCE = 1e-10
 OPTIONS = {
     "output_flag": False,
     "presolve": "off",
     "simplex_scale_strategy": 0,  # the model is built in natural units
-    "primal_feasibility_tolerance": 1e-10,
-    "dual_feasibility_tolerance": 1e-10,
+    "primal_feasibility_tolerance": SOLVER_TOLERANCE,
+    "dual_feasibility_tolerance": SOLVER_TOLERANCE,
     "small_matrix_value": 1e-12,
 }
 INTERIOR = {"solver": "ipx"}
@@ -47,12 +48,16 @@ def least_spend(
     problem: Problem, level: float, start: csr_array, tolerance: float
 ) -> tuple[csr_array, Bound]:
     """The cheapest plan that reaches `level`, up to rounding, given a `start` that does."""
+    best = None
     while unit := problem.spend(start):
         start, bound = Programme(problem, unit, level).solve(start, tolerance)
+        if best and problem.level(start) > level + SOLVER_TOLERANCE:
+            break
+        best = start, bound
         # Tolerances are relative to the unit, so a far cheaper answer is refined in its own.
         if problem.spend(start) > 1e-3 * unit:
-            return start, bound
-    return start, Bound(0, 1, 0)
+            break
+    return best or (start, Bound(0, 1, 0))
 
 
 class Programme:
@@ -127,7 +132,8 @@ class Programme:
 
     def _nearest_moves(self) -> IntArray:
         problem = self.problem
-        count = min(NEAREST_OUTPUTS, problem.shape[1])
+        # A small model is quicker to solve whole than in rounds.
+        count = min(max(NEAREST_OUTPUTS, FEWEST_MOVES // problem.shape[0]), problem.shape[1])
         nearest = np.argpartition(self.excess, count - 1, axis=1)[problem.symbols, :count]
         costs = self.rates[:, None] * self.excess[problem.symbols[:, None], nearest]
         return (np.arange(len(nearest))[:, None] * problem.shape[1] + nearest)[costs < DEAREST]
@@ -188,14 +194,15 @@ class Programme:
         used = values[outputs:] > 0
         flows, (source, output) = values[outputs:][used], np.divmod(self.moves[used], outputs)
         totals = np.bincount(source, flows, sources)
-        plan = csr_array((flows / totals[source], (source, output)), shape=self.problem.shape)
         # A source below the solver's tolerance can be left with no flow at all.
-        return csr_array(plan + self.problem.cheapest().multiply((totals == 0)[:, None]))
+        idle = np.flatnonzero(totals == 0)
+        places = np.append(source, idle), np.append(output, self.problem.homes[idle])
+        return csr_array((np.append(flows / totals[source], np.ones(len(idle))), places), self.problem.shape)
 
 
 def _most_negative(reduced: FloatArray) -> list[IntArray]:
     """Flat indices of the most negative entry of each column, and of a few in each row."""
-    threshold = -OPTIONS["dual_feasibility_tolerance"]
+    threshold = -SOLVER_TOLERANCE
     outputs = reduced.shape[1]
     rows = np.flatnonzero(reduced.min(axis=1) < threshold)
     if not len(rows):

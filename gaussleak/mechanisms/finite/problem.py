@@ -54,6 +54,7 @@ class Problem:
         seen = joint if self.knows_class else joint.sum(axis=0, keepdims=True)
         self.groups, self.symbols = np.nonzero(seen)
         self.mass = seen[self.groups, self.symbols]
+        self.homes = self.excess.argmin(axis=1)[self.symbols]
         self.shape = (len(self.mass), cost.shape[1])
         # The sources of one class (all sources, if the class is unknown) lie together.
         starts = np.unique(np.searchsorted(self.groups, np.arange(len(seen) + 1)))
@@ -66,7 +67,8 @@ class Problem:
         if self.knows_class:
             self.masses *= self.groups[:, None] == present
         # A linear level is offset + Σ_z max_c (loads.T @ plan)[c, z].
-        self.loads, self.offset = (self.masses, 0.0) if alpha is None else (self.masses / self.prior, -1.0)
+        self.loads: FloatArray = self.masses if alpha is None else self.masses / self.prior
+        self.offset = 0.0 if alpha is None else -1.0
 
     def in_units(self, unit: float) -> FloatArray:
         """Excess costs over `unit`. A unit of 0 leaves only free moves, and inf frees every allowed one."""
@@ -81,7 +83,7 @@ class Problem:
 
     def cheapest(self) -> csr_array:
         """A plan that spends nothing."""
-        return self.sending(self.excess.argmin(axis=1)[self.symbols])
+        return self.sending(self.homes)
 
     def has_ties(self) -> bool:
         """Whether more than one plan spends nothing."""

@@ -51,7 +51,11 @@ def least_spend(
             bound = Bound.in_units(price, 1, value + price * problem.offset, unit)
         if upper - lower <= tolerance * (upper + problem.least / unit) or scaling.sweeps > MOST_SWEEPS:
             break
-        flows = scaling.sweep(kernel)
+        try:
+            with np.errstate(divide="raise", over="raise", invalid="raise"):
+                flows = scaling.sweep(kernel)
+        except FloatingPointError:
+            break  # the costs span too many orders of magnitude; the simplex method takes over
         if flows is None:
             continue
         plan = scaling.rounded(flows)

@@ -46,9 +46,12 @@ def for_target(problem: Problem, target: float, tolerance: float) -> tuple[csr_a
     if target < (least := problem.measure(safest)) - NEARLY_PERFECT:
         raise ValueError(f"no channel meets target={target!r}: the least feasible target is {least:.12g}")
     aim, lowest = problem.level_of(max(target - MARGIN, least)), problem.level_of(least)
-    plan, bound = (_linear_for_level if problem.linear else _smooth_for_level)(
-        problem, aim, safest, tolerance
-    )
+    if problem.linear:
+        # The solver may overshoot by its tolerance, and the blend that would mend that can be dear.
+        level = max(aim - 3 * linear.SOLVER_TOLERANCE, lowest)
+        plan, bound = _linear_for_level(problem, level, safest, tolerance)
+    else:
+        plan, bound = _smooth_for_level(problem, aim, safest, tolerance)
     if target - least < NEARLY_PERFECT:
         aim = problem.level_of(target + NEARLY_PERFECT / 2)
     if (reached := problem.level(plan)) > max(aim, lowest):
