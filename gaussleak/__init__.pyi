@@ -12,6 +12,7 @@ from .mechanisms.affine import optimal_affine as optimal_affine
 from .mechanisms.evaluate import Evaluation as Evaluation
 from .mechanisms.evaluate import evaluate as evaluate
 from .mechanisms.finite import ChannelMechanism as ChannelMechanism
+from .mechanisms.finite import MixtureMechanism as MixtureMechanism
 from .mechanisms.finite import optimal_channel as optimal_channel
 from .mechanisms.finite import optimal_mixture as optimal_mixture
 from .mechanisms.limit import LimitMechanism as LimitMechanism
