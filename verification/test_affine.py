@@ -35,7 +35,7 @@ def test_eq10_to_eq14_shifted_classes():
     """The shifts move each mean towards the other and leave σ alone."""
     mechanism = gl.AffineMechanism(MODEL, 0.5, 2.0)
     x, c = reference.draw(*MODEL, n=20_000)
-    released = mechanism.privatize(x, c, rng=0)
+    released = mechanism.privatize(x, c, rng=0, allow_discrete=True)  # with no blur
     assert_allclose(released, x + (1 - c) * 0.5 - c * 2.0, atol=1e-9)
     assert tuple(mechanism.released) == pytest.approx((0.2, -2.5, 1.0, 1.5))
     for label, mean in enumerate([-2.5, 1.0]):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import Mechanism, Question, ask
+from gaussleak.mechanisms.base import Mechanism, Question, ask, labelled
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.numerics import checks
@@ -82,14 +82,15 @@ class AffineMechanism(Mechanism):
         label; `allow_discrete=True` accepts that. The leakage figures hold only if x follows the model.
         """
         beta0, beta1, gamma = self._scalars()
-        values = np.asarray(checks.finite("x", x))
-        labels, generator = checks.labels("c", c, 2, values.shape), checks.generator(rng)
+        _, mu0, mu1, sigma = self.model._scalars()
+        (values, labels), generator = labelled(x, c), checks.generator(rng)
         if by_label := beta0 != -beta1:
-            _, mu0, mu1, sigma = self.model._scalars()
             gamma = max(gamma, guard.last_bits(max(abs(mu0), abs(mu1)), sigma))
-        safe = guard.continuous(values.ravel(), generator, allow_discrete=allow_discrete, moved=by_label)
-        z = safe.reshape(values.shape) + np.array([beta0, -beta1])[labels]
-        return plain(z + generator.normal(0, gamma, z.shape))
+        safe = guard.continuous(
+            values, generator, allow_discrete=allow_discrete, moved=by_label, spread=sigma
+        )
+        z = safe + np.array([beta0, -beta1])[labels] + generator.normal(0, gamma, len(values))
+        return plain(z.reshape(np.shape(x)))
 
 
 def optimal_affine(

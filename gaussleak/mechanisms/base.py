@@ -4,11 +4,12 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.models.measures import Measures
 from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import Real
+from gaussleak.numerics.arrays import FloatArray, IntArray, Real
 
 METRICS = ("map", "maximal_leakage", "sibson", "mutual_information")
 
@@ -29,6 +30,12 @@ class Mechanism(Measures):
         return self.released._sibson(alpha)
 
 
+def labelled(x: ArrayLike, c: ArrayLike, classes: int = 2) -> tuple[FloatArray, IntArray]:
+    """Check the values and labels given to `privatize`, which share one shape, and flatten them."""
+    values = np.asarray(checks.finite("x", x))
+    return values.ravel(), checks.labels("c", c, classes, values.shape).ravel()
+
+
 @dataclass(frozen=True)
 class Question:
     """The least leakage for a `budget`, or the least distortion for a `target`; the other is None.
@@ -45,17 +52,11 @@ class Question:
         return law.map_accuracy() if self.alpha is None else law.sibson(self.alpha)
 
 
-def ask(
-    D: ArrayLike | None,
-    target: ArrayLike | None,
-    metric: str,
-    alpha: float | None = None,
-    metrics: tuple[str, ...] = METRICS,
-) -> Question:
+def ask(D: ArrayLike | None, target: ArrayLike | None, metric: str, alpha: float | None = None) -> Question:
     """Check the arguments that every optimiser takes."""
     if (D is None) == (target is None):
         raise ValueError("give exactly one of D (a distortion budget) and target (a level of the metric)")
-    if (checks.choice("metric", metric, metrics) == "sibson") != (alpha is not None):
+    if (checks.choice("metric", metric, METRICS) == "sibson") != (alpha is not None):
         raise ValueError(f"alpha goes with metric='sibson' and no other, got {metric=} and {alpha=}")
     if alpha is None:
         alpha = {"maximal_leakage": math.inf, "mutual_information": 1.0}.get(metric)

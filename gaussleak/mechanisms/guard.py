@@ -7,44 +7,56 @@ or the pile, and the new place names the class. Leakage figures for a continuous
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, Real
 
 INSPECTED_ROWS = 5000
-# Fewer values than this cannot show a grid or a pile; whole numbers are refused at any count.
+# Fewer values than this cannot show a pile or a rescaled grid.
 FEWEST_TO_JUDGE = 10
 MOST_REPEATED = 0.01
-# Rounding finer than this share of the spread is blurred, at a cost below 1e-6 of the variance.
+# As shares of the spread: the coarsest grid that is accepted, and the widest blur.
 FINE_ROUNDING = 1e-4
-BLUR_IN_STEPS = 10
+WIDEST_BLUR = 1e-2
+BLUR_IN_STEPS = 5
 
 
 def continuous(
-    x: FloatArray, rng: np.random.Generator, *, allow_discrete: bool, moved: ArrayLike = True
+    x: FloatArray,
+    rng: np.random.Generator,
+    *,
+    allow_discrete: bool,
+    moved: ArrayLike = True,
+    spread: ArrayLike = 0.0,
 ) -> FloatArray:
     """Return `x`, of shape (rows,) or (rows, columns), in a state that is safe to move by label.
 
-    Whole numbers, coarse grids and heavily repeated values are refused. Fine rounding, as from single
-    precision or six printed decimals, would give the label away too, and is blurred by noise a few steps
-    wide. Only the columns marked in `moved` count. `allow_discrete` returns `x` as it is.
+    Whole numbers, coarse grids and heavily repeated values are refused. A fine grid would give the label away
+    too, and once data have been rescaled or transformed no test is sure to find it. So all other data are
+    blurred, by noise a few times wider than any grid that they could be on. That adds about 1e-10 of the
+    variance to the distortion from 5,000 rows up, and never more than 1e-4.
+
+    Only the columns marked in `moved` count. `spread` is each column's standard deviation within a class, if
+    a model gives one. `allow_discrete` returns `x` as it is.
     """
-    if allow_discrete or x.size == 0:
+    if checks.flag("allow_discrete", allow_discrete) or x.size == 0 or not np.any(moved):
         return x
     columns = x.reshape(len(x), -1)
-    rows = np.linspace(0, len(x) - 1, min(len(x), INSPECTED_ROWS)).astype(int)
-    steps = np.zeros(columns.shape[1])
-    for column in np.flatnonzero(np.broadcast_to(moved, steps.shape)):
-        values = columns[rows, column]
-        steps[column] = max(_rounding_step(values), _lattice_step(values))
-        if fault := _fault(values, steps[column]):
+    inspected = columns[np.linspace(0, len(x) - 1, min(len(x), INSPECTED_ROWS)).astype(int)]
+    blurs = np.zeros(columns.shape[1])
+    spreads = np.where(np.greater(spread, 0), spread, inspected.std(axis=0))
+    for column in np.flatnonzero(np.broadcast_to(moved, blurs.shape)):
+        values = np.sort(inspected[:, column])
+        gaps = np.sort(np.diff(values))
+        step = max(_rounding_step(values), _lattice_step(gaps[gaps > 0]))
+        if fault := _fault(values, gaps, coarse=step > FINE_ROUNDING * spreads[column] > 0):
             subject = "x" if x.ndim == 1 else f"column {column} of x"
             raise ValueError(
                 f"{subject} {fault}, so moving it by class would expose the label: the fractional part, or "
                 "the new place of a common value, names the class. Use gaussleak.release for such data, or "
                 "pass allow_discrete=True to accept the leak."
             )
-    if not steps.any():
-        return x
-    return x + rng.normal(0, BLUR_IN_STEPS * steps, columns.shape).reshape(x.shape)
+        blurs[column] = min(BLUR_IN_STEPS * max(step, _hidden_step(gaps)), WIDEST_BLUR * spreads[column])
+    return x + (rng.standard_normal(columns.shape) * blurs).reshape(x.shape)
 
 
 def last_bits(size: Real, spread: Real) -> Real:
@@ -56,20 +68,27 @@ def last_bits(size: Real, spread: Real) -> Real:
     return 2.0**-46 * size + 2.0**-36 * spread
 
 
-def _fault(values: FloatArray, step: float) -> str | None:
+def _fault(values: FloatArray, gaps: FloatArray, coarse: bool) -> str | None:
     """Why these values are not continuous, or None."""
     if np.all(values == np.round(values)):
         return "holds whole numbers"
-    if len(values) < FEWEST_TO_JUDGE:
-        return None
-    if len(values) - len(np.unique(values)) > max(1, MOST_REPEATED * len(values)):
+    if len(values) >= FEWEST_TO_JUDGE and np.sum(gaps == 0) > max(1, MOST_REPEATED * len(values)):
         return "has heavily repeated values"
-    return "is rounded to a grid" if step > FINE_ROUNDING * values.std() else None
+    return "is rounded to a grid" if coarse else None
 
 
-def _lattice_step(values: FloatArray) -> float:
-    """The least gap between values if all gaps are multiples of it, as in rescaled whole numbers, or 0."""
-    gaps = np.diff(np.unique(values))
+def _hidden_step(gaps: FloatArray) -> float:
+    """The step of the coarsest grid that values with these sorted gaps could be on.
+
+    No even grid is coarser than the least gap above 0. An uneven one, such as floats or their logarithms, has
+    about two gaps of a typical step for each repeat.
+    """
+    rank = 3 * (np.count_nonzero(gaps == 0) + 1)
+    return float(gaps[rank]) if rank < len(gaps) else np.inf
+
+
+def _lattice_step(gaps: FloatArray) -> float:
+    """The least gap if all the others are multiples of it, as in rescaled whole numbers, or 0."""
     if len(gaps) < FEWEST_TO_JUDGE - 1:
         return 0.0
     multiples = gaps / gaps.min()
@@ -80,14 +99,14 @@ def _lattice_step(values: FloatArray) -> float:
 
 def _rounding_step(values: FloatArray) -> float:
     """The decimal or single-precision step that at least a fifth of the values are rounded to, or 0."""
-    if len(values) < FEWEST_TO_JUDGE or not values.any():
+    if not values.any():
         return 0.0
     size = np.quantile(abs(values[values != 0]), 0.8)
     with np.errstate(over="ignore"):
-        single = np.all(values == values.astype(np.float32))
+        single = len(values) >= FEWEST_TO_JUDGE and np.all(values == values.astype(np.float32))
     tolerance = np.finfo(np.float32).eps if single else 4 * np.finfo(float).eps
     # Beyond these digits, an unrounded value would pass for a rounded one by chance.
-    for step in 10.0 ** (np.floor(np.log10(size)) - np.arange(5 if single else 13)):
+    for step in 10.0 ** (np.floor(np.log10(size)) - np.arange(5 if single else 10)):
         scaled = values / step
         if np.mean(abs(scaled - np.round(scaled)) < tolerance * abs(scaled)) >= 0.2:
             return float(step)

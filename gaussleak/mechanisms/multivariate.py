@@ -94,7 +94,9 @@ class MultivariateMechanism(Mechanism):
         as_modelled = sigmas == 0
         as_modelled[as_modelled] = (rows[:, as_modelled] == means[:, as_modelled][labels]).all(axis=0)
         z = np.array([self.beta0, -self.beta1])[labels]
-        z += guard.continuous(rows, generator, allow_discrete=allow_discrete, moved=moved & ~as_modelled)
+        z += guard.continuous(
+            rows, generator, allow_discrete=allow_discrete, moved=moved & ~as_modelled, spread=sigmas
+        )
         if self.gamma.any():
             z += generator.normal(size=(len(z), 1)) * self.gamma
         # A shift leaves its trace in the last bits of a float, and in exact relations between columns.

@@ -118,6 +118,12 @@ def labels(name: str, value: Any, size: int, shape: tuple[int, ...]) -> IntArray
     return codes.astype(np.intp)
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
 def generator(rng: Seed) -> np.random.Generator:
     """A NumPy generator; None gives fresh entropy."""
     try:

@@ -116,22 +116,6 @@ def sibson_by_quadrature(
     return nats
 
 
-def sibson_of_densities(
-    log_densities: Callable[[FloatArray], FloatArray], priors: FloatArray, alpha: float, edges: FloatArray
-) -> float:
-    """Sibson information from log densities, z of shape (n,) to (classes, n), over sorted break points."""
-    priors = np.asarray(priors)
-    present = priors > 0
-    nats = sibson_by_quadrature(
-        lambda anchor, offset, _: (np.zeros_like(offset), log_densities(anchor + offset)[present]),
-        priors[present, None],
-        np.array([alpha]),
-        np.atleast_2d(edges),
-        atol=1e-20,
-    )
-    return float(nats[0])
-
-
 def sibson_of_matrix(priors: FloatArray, matrix: FloatArray, alpha: float) -> float:
     """Sibson information of a finite channel whose priors are all positive."""
     terms = []

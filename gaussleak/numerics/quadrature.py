@@ -65,9 +65,3 @@ def _panels(
     heights = np.exp(logs - peak[:, None])
     scale = peak + np.log(width)
     return scale + np.log(heights @ _VALUE_WEIGHTS), scale + np.log(abs(heights @ _ERROR_WEIGHTS))
-
-
-def integrate(f: Callable[[FloatArray], FloatArray], edges: FloatArray) -> float:
-    """∫ f over sorted break points, for a vectorised f that is nowhere negative."""
-    logs = log_integrals(lambda anchor, offset, _: np.log(f(anchor + offset)), np.atleast_2d(edges))
-    return float(np.exp(logs[0]))

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,10 +32,43 @@ def test_data_that_would_expose_the_label_is_refused(x, fault):
 @given(
     st.integers(1, 3000), st.integers(0, 10**6), st.sampled_from([1e-6, 1, 1e6]), st.sampled_from([0, 1e3])
 )
-def test_continuous_data_is_only_shifted(n, seed, unit, offset):
-    x, c = MODEL.sample(n, rng=seed)
-    x = (x + offset) * unit
-    np.testing.assert_allclose(SHIFT.privatize(x, c), x + np.where(c, -(2**0.5), 2**0.5), 1e-15, 1e-9)
+def test_continuous_data_is_accepted_and_barely_blurred(n, seed, unit, offset):
+    model = gl.BinaryGaussian(0.5, (offset - 3) * unit, (offset + 3) * unit, unit)
+    x, c = model.sample(n, rng=seed)
+    blur = gl.AffineMechanism(model, unit, 0).privatize(x, c, rng=seed + 1) - x - unit * (c == 0)
+    assert abs(blur).max() < 6 * unit * min(1e-2, 1000 / n**2)
+
+
+def test_a_single_rounded_value_is_refused():
+    with pytest.raises(ValueError, match="is rounded to a grid"):
+        SHIFT.privatize(2.71, 1)
+
+
+@pytest.mark.parametrize(("n", "digits"), [(30, 3), (200, 4), (2000, 6), (2000, 9)])
+@pytest.mark.parametrize(
+    ("forward", "backward"),
+    [(lambda v: v * 2.54 + 0.1 * np.pi, lambda x: (x - 0.1 * np.pi) / 2.54), (np.arcsinh, np.sinh)],
+)
+def test_a_grid_that_was_transformed_is_refused_or_hidden(n, digits, forward, backward):
+    def lean(z):
+        """How far undoing class 0's shift puts that class back on the grid: 1 if exactly, 0 if at random."""
+        return np.cos(2 * np.pi * 10**digits * backward(z[C[:n] == 0] - SHIFT.beta0)).mean()
+
+    x = forward(X[:n].round(digits))
+    assert lean(SHIFT.privatize(x, C[:n], allow_discrete=True)) > 0.8
+    with suppress(ValueError):
+        assert abs(lean(SHIFT.privatize(x, C[:n], rng=1))) < 4 / n**0.5
+
+
+def test_rescaled_single_precision_is_hidden():
+    x = X.astype(np.float32).astype(float) * 2.54
+
+    def attack(z):
+        undone = (z - SHIFT.beta0) / 2.54
+        return np.mean((abs(undone - undone.astype(np.float32)) > 1e-10) == C)
+
+    assert attack(SHIFT.privatize(x, C, allow_discrete=True)) > 0.95
+    assert attack(SHIFT.privatize(x, C, rng=1)) < 0.55
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,8 @@ def test_repr_shows_the_metric_at_its_limit():
     [
         ({}, "exactly one of D"),
         ({"D": -1}, "D must be"),
-        ({"D": 1, "metric": "sibson"}, "metric must be one of"),
+        ({"D": 1, "metric": "sibson"}, "use optimal_mixture"),
+        ({"D": 1, "metric": "MAP"}, "metric must be one of"),
         ({"target": 0.6}, "target must be at least 0.7"),
     ],
 )

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from gaussleak.mechanisms import guard
 from gaussleak.mechanisms.base import Mechanism, ask
 from gaussleak.mechanisms.finite.channel import ChannelMechanism, least_distortion
-from gaussleak.mechanisms.finite.optimal import check_flag, optimal_channel
+from gaussleak.mechanisms.finite.optimal import optimal_channel
 from gaussleak.models.channel import Channel
 from gaussleak.models.mixture import GaussianMixture
 from gaussleak.numerics import checks
@@ -100,7 +100,7 @@ def optimal_mixture(
     grid = _grid(model, points)
     mass, cost = _cells(model, grid)
     joint = model.priors[:, None] * mass
-    if check_flag("sees_label", sees_label):
+    if checks.flag("sees_label", sees_label):
         # A cell's cost depends a little on the class, so each class has symbols of its own.
         joint, cost = block_diag(*joint), cost.reshape(-1, len(grid))
     else:

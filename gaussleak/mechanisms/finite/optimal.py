@@ -44,7 +44,7 @@ def optimal_channel(
     tolerance = checks.numbers("tolerance", tolerance, "from 1e-9 to 1", lambda v: (v >= 1e-9) & (v <= 1))
     tolerance = checks.scalar("tolerance", tolerance)
     law, prices = check_alphabets(joint, cost)
-    if check_flag("sees_label", sees_label):
+    if checks.flag("sees_label", sees_label):
         checks.count("classes × symbols × outputs", len(law) * prices.size, most=MOST_ENTRIES)
     problem = Problem(law, prices, question.alpha, sees_label)
     if target is None:
@@ -55,9 +55,3 @@ def optimal_channel(
     else:
         plan, gap = search.for_target(problem, checks.scalar("target", question.target), tolerance)
     return ChannelMechanism(np.asarray(joint), prices, problem.matrix(plan), float(max(gap, 0)))
-
-
-def check_flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {value!r}")
-    return bool(value)

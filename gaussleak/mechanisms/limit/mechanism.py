@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from gaussleak.mechanisms import guard
 from gaussleak.mechanisms.affine import check_shapes
-from gaussleak.mechanisms.base import Mechanism, ask
+from gaussleak.mechanisms.base import Mechanism, ask, labelled
 from gaussleak.mechanisms.limit.law import LimitRelease
 from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
 from gaussleak.mechanisms.targets import check_reachable
@@ -76,16 +76,17 @@ class LimitMechanism(Mechanism):
 
         Whole numbers, coarsely rounded and heavily repeated values are refused, since moving them exposes
         their label; `allow_discrete=True` accepts that. The leakage figures hold only if x follows the model.
-        `rng` redraws the last digits of the moved values, so that rounding carries no trace of the class;
-        that adds under 1e-18·σ² to the distortion.
+        `rng` redraws the last digits of the moved values, so that rounding carries no trace of the class.
         """
         checks.scalar("the mechanism's budget", self.distortion)
-        values = np.asarray(checks.finite("x", x))
-        labels, generator = checks.labels("c", c, 2, values.shape), checks.generator(rng)
+        (values, labels), generator = labelled(x, c), checks.generator(rng)
         safe = guard.continuous(
-            values.ravel(), generator, allow_discrete=allow_discrete, moved=self._law.moves
+            values, generator, allow_discrete=allow_discrete, moved=self._law.moves, spread=self.model.sigma
         )
-        return plain(self._law.move(safe, labels.ravel(), generator).reshape(values.shape))
+        # What stays in place needs no blur, since its grid is the same for both classes.
+        low, high = self.interval
+        z = np.where((low < safe) & (safe < high), self._law.move(safe, labels, generator), values)
+        return plain(z.reshape(np.shape(x)))
 
 
 def optimal_mechanism(
@@ -105,10 +106,10 @@ def optimal_mechanism(
     mechanism whose metric is at most the target, and its `distortion` is the least budget. The arguments
     broadcast.
     """
-    model, question = (
-        BinaryGaussian(p, mu0, mu1, sigma),
-        ask(D, target, metric, None, ("map", "maximal_leakage")),
-    )
+    model = BinaryGaussian(p, mu0, mu1, sigma)
+    if metric in ("sibson", "mutual_information"):
+        raise ValueError(f"metric={metric!r} has no exact limit; use optimal_mixture(*model.mixture, ...)")
+    question = ask(D, target, checks.choice("metric", metric, ("map", "maximal_leakage")))
     check_shapes(model, question)
     asked = question.target if question.budget is None else question.budget
     arrays = np.broadcast_arrays(*model, asked)
