@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +12,8 @@ class Law:
     """Z = mean + scale·N for standard normal N, with probability `gate`, and Z = X otherwise.
 
     `mean` has one entry for each row, `scale` broadcasts with it, and `gate` has shape (rows,). Without a
-    scale there is no noise, and without a gate every row is moved. Override `draw` for another family.
+    scale there is no noise, and without a gate every row is moved. Another family overrides both
+    `draw`, which training uses, and `sample`.
     """
 
     mean: Tensor
@@ -33,6 +35,18 @@ class Law:
             return z, weight
         gate = self.gate[:, None]
         return torch.cat([z, x[:, None]], 1), torch.cat([gate * weight, 1 - gate], 1)
+
+    def sample(self, x: Tensor, rng: np.random.Generator) -> Tensor:
+        """One release of each row. NumPy draws it: torch's seeds have 32 bits, few enough to try them all."""
+        if type(self).draw is not Law.draw:
+            raise ValueError(f"{type(self).__name__} overrides Law.draw, so it must override Law.sample too")
+        z = self.mean
+        if self.scale is not None:
+            z = z + self.scale * torch.from_numpy(rng.standard_normal(z.shape)).to(z)
+        if self.gate is None:
+            return z
+        touched = torch.from_numpy(rng.random(len(z))).to(z.device) < self.gate
+        return z.where(touched.view(-1, *[1] * (z.ndim - 1)), x)
 
     def restrained(self, x: Tensor, share: float) -> "Law":
         """The same law at `share` of its squared error: it moves fewer rows, or else moves them less far."""

@@ -1,38 +1,61 @@
-"""The built-in networks. Each is a stack: one set of weights for each run, all trained in one pass.
+"""Dense layers as a stack: one set of weights for each run, so that all budgets train in one pass.
 
 A stack of K runs takes K equal blocks of rows, one after another. Every weight and buffer has the runs on
 its first axis, so a slice of the state is the state of a single run.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-PAPER_WIDTHS = (4, 2)
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes of a built-in network, and whether it is the paper's or the tuned one."""
+
+    runs: int
+    columns: int
+    classes: int
+    paper: bool
+
+    @property
+    def nimble(self) -> bool:
+        """The tuned networks for one column are small enough to learn at several times the recipe's rates."""
+        return self.columns == 1 and not self.paper
+
+    @property
+    def hidden(self) -> tuple[int, int]:
+        return (4, 2) if self.paper else (32, 32) if self.nimble else (64, 64)
+
+    def blocks(self, rows: Tensor) -> Tensor:
+        """Rows of any shape, in shape (runs, rows of a run, columns)."""
+        return rows.reshape(self.runs, len(rows) // self.runs, -1)
+
+    def one_hot(self, c: Tensor, like: Tensor) -> Tensor:
+        return self.blocks(c[:, None] == torch.arange(self.classes, device=c.device)).to(like)
 
 
 class Perceptron(nn.Module):
-    """Dense layers of the given widths, the first being the input's. Weights start as N(0, 1/inputs)."""
+    """Layers of the given widths, from the input's to the output's, on blocks of rows.
 
-    def __init__(
-        self,
-        runs: int,
-        widths: Sequence[int],
-        generator: torch.Generator,
-        activation: Callable[[Tensor], Tensor] = nn.functional.silu,
-        last_gain: float = 1.0,
-    ) -> None:
+    The paper's have ReLU, and weights and biases drawn from N(0, 1). The tuned ones have SiLU, and weights
+    from N(0, 1/inputs).
+    """
+
+    def __init__(self, layout: Layout, widths: Sequence[int], generator: torch.Generator) -> None:
         super().__init__()
-        self.runs, self.activation = runs, activation
-        weights = [torch.randn(runs, m, n, generator=generator) / math.sqrt(m) for m, n in pairwise(widths)]
-        self.weights = nn.ParameterList([*weights[:-1], weights[-1] * last_gain])
-        self.biases = nn.ParameterList(torch.zeros(runs, 1, n) for n in widths[1:])
+        self.activation = nn.ReLU() if layout.paper else nn.SiLU()
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for inputs, outputs in pairwise(widths):
+            weight, bias = torch.randn(layout.runs, inputs + 1, outputs, generator=generator).split(inputs, 1)
+            self.weights.append(weight.clone() if layout.paper else weight / math.sqrt(inputs))
+            self.biases.append(bias.clone() if layout.paper else torch.zeros_like(bias))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        values = inputs.reshape(self.runs, len(inputs) // self.runs, -1)
+    def forward(self, values: Tensor) -> Tensor:
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             values = torch.baddbmm(bias, self.activation(values) if depth else values, weight)
-        return values.flatten(0, 1)
+        return values

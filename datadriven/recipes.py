@@ -9,7 +9,7 @@ from gaussleak.numerics import checks
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How to train. The defaults are the tuned recipe; `dataclasses.replace` varies a recipe."""
+    """How to train. Start from `DEFAULT` or `PAPER`, and vary it with `dataclasses.replace`."""
 
     loss: str = "bound"
     """One of "bound" (uses the labels), "sibson" (86), "mutual_information" (90) and "log_loss" (GAP)."""
@@ -30,6 +30,8 @@ class Recipe:
     adversary_rate: float = 0.01
     betas: tuple[float, float] = (0.5, 0.99)
     """Adam's two decay rates."""
+    weight_decay: float = 0.0
+    """AdamW's decay of the privatizer's weights."""
     decay: bool = True
     """Whether the privatizer's rate falls to 0 along a cosine, and the adversary's to a fifth."""
     averaged: float = 0.2
@@ -74,7 +76,7 @@ class Recipe:
         return self.first_alpha * (self.alpha / self.first_alpha) ** done
 
 
-DEFAULT = Recipe()
+DEFAULT = Recipe(alpha=30, rate=0.005, adversary_rate=0.003, weight_decay=0.03, multiplier=0.02)
 PAPER = Recipe(
     loss="sibson",
     first_alpha=None,

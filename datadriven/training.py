@@ -19,6 +19,8 @@ from gaussleak.numerics.arrays import FloatArray, Seed
 
 Distortion = Callable[[Any, Tensor, Tensor], Tensor]
 CHECK_EVERY = 25
+# The share of the rounds over which the privatizer gathers speed, while the adversary finds its feet.
+WARM_UP = 0.1
 
 
 def squared_error(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -48,6 +50,7 @@ class Game:
 
     `privatizer(x, c)` returns a `Law` or a tensor, and `adversary(z)` returns a logit for each class.
     `distortion(decoder(z), x, y)` gives a cost for each row, and the decoder learns with the privatizer.
+    A player's attribute `pace`, if it has one, multiplies its learning rate.
     """
 
     privatizer: nn.Module
@@ -69,11 +72,17 @@ class Game:
 
 @dataclass(frozen=True)
 class History:
-    """Figures of each round's batch, of shape (rounds, budgets). They are diagnostics, not privacy figures."""
+    """Each round's batch figures, in shape (rounds, budgets). They are diagnostics, not privacy figures."""
 
     loss: FloatArray
     distortion: FloatArray
     adversary_accuracy: FloatArray
+
+
+def checked_device(device: str | torch.device) -> torch.device:
+    """The CPU, or a CUDA device that exists."""
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    return torch.device(checks.choice("device", str(device), present + ["cuda"] * (len(present) > 1)))
 
 
 @contextmanager
@@ -109,16 +118,16 @@ def train(
     """
     bound = BOUNDS[checks.choice("metric", metric, tuple(BOUNDS))]
     privacy_loss = ESTIMATES.get(recipe.loss, bound)
-    device, source = torch.device(device), checks.generator(rng)
-    budgets = torch.tensor(np.ravel(checks.positive("budget", budget)), dtype=torch.float32, device=device)
+    device, source = checked_device(device), checks.generator(rng)
+    budgets = torch.tensor(np.ravel(checks.positive("budget", budget)), device=device)
     data, runs, rounds = Rows(x, c, c if y is None else y), len(budgets), recipe.length(len(x))
     log_prior = (c.bincount() / len(c)).log()[:, None].to(device)
     noise = torch.Generator(device).manual_seed(int(source.integers(2**63)))
 
     game.modules().to(device).train()
-    ours = _trainable(nn.ModuleList([game.privatizer, game.decoder]))
-    our_adam = torch.optim.Adam(ours, recipe.rate, recipe.betas, fused=True)
-    their_adam = torch.optim.Adam(_trainable(game.adversary), recipe.adversary_rate, recipe.betas, fused=True)
+    ours, theirs = _trainable(game.privatizer, game.decoder), _trainable(game.adversary)
+    our_adam = _adam(ours, recipe.rate * getattr(game.privatizer, "pace", 1), recipe, recipe.weight_decay)
+    their_adam = _adam(theirs, recipe.adversary_rate * getattr(game.adversary, "pace", 1), recipe)
     price = _Price(recipe, budgets)
     first_averaged = rounds - int(recipe.averaged * rounds)
     averages = [weights.detach().clone() for weights in ours if first_averaged < rounds]
@@ -138,8 +147,8 @@ def train(
             done = step / rounds
             if recipe.decay:
                 left = (1 + math.cos(math.pi * done)) / 2
-                our_adam.param_groups[0]["lr"] = recipe.rate * left
-                their_adam.param_groups[0]["lr"] = recipe.adversary_rate * (0.2 + 0.8 * left)
+                our_adam.param_groups[0]["lr"] = our_adam.defaults["lr"] * left * min(1, done / WARM_UP)
+                their_adam.param_groups[0]["lr"] = their_adam.defaults["lr"] * (0.2 + 0.8 * left)
             rows = data.take(next(batches).repeat(runs), device)
             law: Law = as_law(game.privatizer(rows.x, rows.c))
 
@@ -187,8 +196,12 @@ class _Price:
         return (self.log_multiplier + 2 * excess).exp() / self.budgets
 
 
-def _trainable(module: nn.Module) -> list[nn.Parameter]:
-    return [weights for weights in module.parameters() if weights.requires_grad]
+def _trainable(*modules: nn.Module) -> list[nn.Parameter]:
+    return [weights for weights in nn.ModuleList(modules).parameters() if weights.requires_grad]
+
+
+def _adam(weights: list[nn.Parameter], rate: float, recipe: Recipe, decay: float = 0) -> torch.optim.AdamW:
+    return torch.optim.AdamW(weights, rate, recipe.betas, weight_decay=decay, fused=True)
 
 
 def _descend(optimizer: torch.optim.Optimizer, losses: Tensor) -> None:
@@ -208,5 +221,5 @@ def _check_finite(history: Tensor, weights: Sequence[Tensor]) -> None:
     if not all(values.isfinite().all() for values in (history, *weights)):
         raise RuntimeError(
             f"training diverged by round {history.shape[1]}: the loss, the distortion or a weight is not "
-            "finite. Lower the recipe's rate and adversary_rate, and check any module or distortion of your own."
+            "finite. Lower the recipe's rate and adversary_rate, and check your own modules and distortion."
         )
