@@ -1,9 +1,10 @@
 """From the text in a file's cells to typed columns."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -91,8 +92,9 @@ class Cells:
 
     def as_text(self) -> pd.Series:
         texts = self.texts.mask(self.matches(f"(?s)'{FORMULA_START}.*"), self.texts.str[1:])
-        composed = pc.utf8_normalize(pa.array(texts), "NFC")
-        return composed.take(self.rows).to_pandas()
+        # Arrow's own NFC decomposes accents in some releases.
+        composed = texts.map(partial(unicodedata.normalize, "NFC"), na_action="ignore")
+        return pa.array(composed, pa.string(), from_pandas=True).take(self.rows).to_pandas()
 
     def as_words(self) -> pd.Series:
         """Booleans, dates that can be read in only one way, or text."""
