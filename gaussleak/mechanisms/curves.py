@@ -1,31 +1,41 @@
-"""The three optima of the two-class Gaussian model side by side."""
+"""Privacy against distortion: the optima of a Gaussian model side by side."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.mechanisms.affine import optimal_affine
 from gaussleak.mechanisms.base import Mechanism, ask
-from gaussleak.mechanisms.limit import optimal_mechanism
+from gaussleak.mechanisms.limit import EXACT_METRICS, optimal_mechanism
 from gaussleak.mechanisms.noisy import optimal_noisy_affine
 from gaussleak.models.binary import BinaryGaussian
+from gaussleak.models.mixture import GaussianMixture
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray
 
-OPTIMISERS: dict[str, Callable[..., Mechanism]] = {
-    "affine": optimal_affine,
-    "noisy": optimal_noisy_affine,
-    "limit": optimal_mechanism,
-}
 CURVE_POINTS = 201
+# Each point of a mixture's curve is a programme to solve.
+MIXTURE_CURVE_POINTS = 13
+MIXTURE_GRID_POINTS = 120
 
 
 def optima(
-    model: BinaryGaussian, D: ArrayLike | None = None, *, target: ArrayLike | None = None, metric: str = "map"
+    model: BinaryGaussian,
+    D: ArrayLike | None = None,
+    *,
+    target: ArrayLike | None = None,
+    metric: str = "map",
+    alpha: float | None = None,
 ) -> dict[str, Mechanism]:
-    """The best shift ("affine"), the best shift with noise ("noisy"), and the best of all ("limit")."""
-    return {name: best(*model, D, target=target, metric=metric) for name, best in OPTIMISERS.items()}
+    """The best shift ("affine"), shift with noise ("noisy") and, where known, best of all ("limit")."""
+    found: dict[str, Mechanism] = {
+        "affine": optimal_affine(*model, D, target=target, metric=metric, alpha=alpha),
+        "noisy": optimal_noisy_affine(*model, D, target=target, metric=metric, alpha=alpha),
+    }
+    if metric in EXACT_METRICS:
+        found["limit"] = optimal_mechanism(*model, D, target=target, metric=metric)
+    return found
 
 
 def full_privacy_budget(model: BinaryGaussian) -> float:
@@ -38,14 +48,34 @@ def full_privacy_budget(model: BinaryGaussian) -> float:
 
 
 def curves(
-    model: BinaryGaussian, budgets: ArrayLike | None = None, *, metric: str = "map"
+    model: BinaryGaussian | GaussianMixture,
+    budgets: ArrayLike | None = None,
+    *,
+    metric: str = "map",
+    alpha: float | None = None,
 ) -> tuple[FloatArray, dict[str, FloatArray]]:
-    """Sorted budgets, and the metric's exact value along them for each of the `optima`."""
-    # Every curve starts like a square root, so the points crowd towards 0.
-    smooth = full_privacy_budget(model) * np.linspace(0, 1, CURVE_POINTS) ** 2
-    grid = smooth if budgets is None else np.sort(checks.nonnegative("budgets", budgets), axis=None)
-    measure = ask(grid, None, metric).measure
-    return grid, {name: measure(best) for name, best in optima(model, grid, metric=metric).items()}
+    """Sorted budgets, and the metric's exact value along them for each of the `optima`.
+
+    A mixture has one curve, "grid": that of `optimal_mixture`, a little above the limit.
+    """
+    measure = ask(0, None, metric, alpha).measure
+    if isinstance(model, GaussianMixture):
+        from gaussleak.mechanisms.finite import optimal_mixture
+
+        best = partial(optimal_mixture, *model, points=MIXTURE_GRID_POINTS)
+        full = best(target=0, metric="maximal_leakage").distortion or model.sigmas.max() ** 2
+        grid = _budgets(budgets, full, MIXTURE_CURVE_POINTS)
+        return grid, {"grid": np.array([measure(best(D, metric=metric, alpha=alpha)) for D in grid])}
+    grid = _budgets(budgets, full_privacy_budget(model), CURVE_POINTS)
+    found = optima(model, grid, metric=metric, alpha=alpha)
+    return grid, {name: measure(mechanism) for name, mechanism in found.items()}
+
+
+def _budgets(given: ArrayLike | None, full: float, points: int) -> FloatArray:
+    if given is None:
+        # Every curve starts like a square root, so the points crowd towards 0.
+        return full * np.linspace(0, 1, points) ** 2
+    return np.sort(checks.nonnegative("budgets", given), axis=None)
 
 
 def round_budgets(model: BinaryGaussian) -> FloatArray:

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gaussleak.models.measures import Measures, each_order, nats_per_unit
 from gaussleak.numerics import checks
@@ -47,6 +48,23 @@ class GaussianMixture(Measures):
         if not np.ptp(means) + sigmas.max() <= WIDEST_IN_SIGMAS * sigmas.min():
             raise ValueError(f"means and sigmas must span at most {WIDEST_IN_SIGMAS:g} times the least sigma")
         freeze(self, priors=priors, means=means, sigmas=sigmas)
+
+    @classmethod
+    def fit(cls, x: ArrayLike, c: ArrayLike) -> GaussianMixture:
+        """Estimate each class's prior, mean and standard deviation from labels 0, 1, 2 and so on.
+
+        The fitted model's figures are exact for that model, and only as good as its fit to the data.
+        """
+        values = checks.dimensions("x", checks.finite("x", x), 1)
+        labels = checks.labels("c", c, MOST_CLASSES, values.shape)
+        sizes = np.bincount(labels)
+        groups = np.split(values[np.argsort(labels)], sizes.cumsum()[:-1])
+        for label, group in enumerate(groups):
+            if len(group) < 2 or np.ptp(group) == 0:
+                raise ValueError(
+                    f"x must vary within each class of c, from 0 up; it does not in class {label}"
+                )
+        return cls(sizes / len(values), [g.mean() for g in groups], [g.std(ddof=1) for g in groups])
 
     def __iter__(self) -> Iterator[FloatArray]:
         return iter((self.priors, self.means, self.sigmas))

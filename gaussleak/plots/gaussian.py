@@ -1,4 +1,4 @@
-"""The two-class Gaussian model: densities before and after a mechanism, and privacy against distortion."""
+"""Gaussian models: densities before and after a mechanism, and privacy against distortion."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from gaussleak.mechanisms.affine import AffineMechanism
 from gaussleak.mechanisms.curves import curves
 from gaussleak.mechanisms.limit import LimitMechanism
 from gaussleak.models.binary import BinaryGaussian
+from gaussleak.models.mixture import GaussianMixture
 from gaussleak.numerics import checks, normal
 from gaussleak.numerics.arrays import FloatArray
 from gaussleak.plots.figures import axes_or_new
@@ -18,25 +19,39 @@ CURVES: dict[str, dict[str, Any]] = {
     "affine": {"label": "Best shift", "color": "#0072B2", "linestyle": "--"},
     "noisy": {"label": "Best shift with noise", "color": "#D55E00", "linestyle": "-."},
     "limit": {"label": "Best of all mechanisms", "color": "black", "linestyle": "-"},
+    "grid": {"label": "Best mechanism on a grid", "color": "black", "marker": "."},
 }
-AXIS_LABELS = {"map": "MAP accuracy", "maximal_leakage": "Maximal leakage (nats)"}
+AXIS_LABELS = {
+    "map": "MAP accuracy",
+    "maximal_leakage": "Maximal leakage (nats)",
+    "mutual_information": "Mutual information (nats)",
+    "sibson": "Sibson information of order {alpha:g} (nats)",
+}
 CLASS_COLOURS = ("#0072B2", "#D55E00")
 
 
 def tradeoff(
-    model: BinaryGaussian, budgets: ArrayLike | None = None, *, metric: str = "map", ax: Axes | None = None
+    model: BinaryGaussian | GaussianMixture,
+    budgets: ArrayLike | None = None,
+    *,
+    metric: str = "map",
+    alpha: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the exact affine, noisy and limit curves, and shade the region that no mechanism can reach.
 
-    `metric` is "map" or "maximal_leakage". The budgets default to the range from 0 to full privacy.
+    `metric` and `alpha` are as in `optimal_affine`; the limit is known for "map" and "maximal_leakage". For a
+    `GaussianMixture` the one curve is that of `optimal_mixture`, in any metric. The budgets default to the
+    range from 0 to full privacy.
     """
-    budgets, values = curves(model, budgets, metric=metric)
+    budgets, values = curves(model, budgets, metric=metric, alpha=alpha)
     ax = axes_or_new(ax)
-    for name, style in CURVES.items():
-        ax.plot(budgets, values[name], **style)
-    floor = max(model.p, 1 - model.p) if metric == "map" else 0
-    ax.fill_between(budgets, floor, values["limit"], color="0.9", label="No mechanism reaches this")
-    ax.set(xlabel="Distortion E(Z − X)²", ylabel=AXIS_LABELS[metric])
+    for name, curve in values.items():
+        ax.plot(budgets, curve, **CURVES[name])
+    if isinstance(model, BinaryGaussian) and "limit" in values:
+        floor = max(model.p, 1 - model.p) if metric == "map" else 0
+        ax.fill_between(budgets, floor, values["limit"], color="0.9", label="No mechanism reaches this")
+    ax.set(xlabel="Distortion E(Z − X)²", ylabel=AXIS_LABELS[metric].format(alpha=alpha))
     ax.margins(x=0)
     ax.legend(frameon=False)
     return ax

@@ -15,7 +15,7 @@ def test_a_given_channel_is_scored_exactly():
     mechanism = gl.ChannelMechanism(JOINT, COST, MATRIX)
     assert mechanism.distortion == pytest.approx(0.3 * 0.5 + 0.1 * 0.8 * 3 + 0.4 * 0.25 * 2)
     assert mechanism.map_accuracy() == pytest.approx(0.3 + 0.3 + 0.08)
-    assert repr(mechanism) == "ChannelMechanism(classes=2, symbols=2, outputs=3, distortion=0.59)"
+    assert repr(mechanism).endswith("(classes=2, symbols=2, outputs=3, distortion=0.59, map_accuracy=0.68)")
     assert gl.ChannelMechanism(JOINT, COST, np.full((2, 3), 1 / 3)).distortion == np.inf
 
 
@@ -90,6 +90,25 @@ def test_real_values_get_the_promised_distortion_and_accuracy(options):
     assert counts.max(axis=0).sum() / len(x) == pytest.approx(best.map_accuracy(), abs=0.006)
 
 
+def test_no_budget_or_an_easy_target_leaves_the_data_alone():
+    model = gl.GaussianMixture(*THREE_CLASSES)
+    for question in ({"D": 0}, {"target": 0.999}):
+        best = gl.optimal_mixture(*model, points=20, **question)
+        assert (best.distortion, best.sibson(2)) == (0, model.sibson(2))
+        assert best.privatize([1, 2], [0, 1]).tolist() == [1, 2]
+
+
+def test_a_budget_below_the_cost_of_rounding_moves_a_share_of_the_values():
+    best = gl.optimal_mixture(*THREE_CLASSES, 0.1, points=12)
+    found = gl.evaluate(lambda x, c: best.privatize(x, c, rng=1), best.model, n=200_000, rng=0)
+    assert 0 < best.share < 1
+    assert 0.0999 < best.distortion <= 0.1
+    assert found.distortion == pytest.approx(0.1, abs=4 * found.distortion_error)
+    assert found.map_accuracy == pytest.approx(best.map_accuracy(), abs=0.004)
+    assert found.maximal_leakage == pytest.approx(best.maximal_leakage(), abs=0.005)
+    assert best.map_accuracy() < best.model.map_accuracy() - 0.01
+
+
 def test_units_and_absent_classes_do_not_matter():
     plain = gl.optimal_mixture([0.4, 0.6], [0, 3], [1, 2], 0.5, points=60)
     moved = gl.optimal_mixture([0.4, 0, 0.6], [5, -90, 5 + 3e-4], [1e-4, 1, 2e-4], 0.5e-8, points=60)
@@ -110,7 +129,5 @@ def test_a_mixture_mechanism_refuses_what_it_cannot_protect():
     assert np.isin(best.privatize(whole, c, allow_discrete=True), best.grid).all()
     with pytest.raises(ValueError, match="c is needed"):
         best.privatize([0.5])
-    with pytest.raises(ValueError, match="the cost of rounding to 20 points"):
-        gl.optimal_mixture(*THREE_CLASSES, 0, points=20)
     with pytest.raises(ValueError, match="points²"):
         gl.optimal_mixture(*THREE_CLASSES, 1, points=10**5)

@@ -97,8 +97,6 @@ class Evaluation:
             )
         from gaussleak.mechanisms.finite import optimal_mixture
 
-        if self.distortion < optimal_mixture(priors, means, sigmas, target=1.0).distortion:
-            return self.model  # the grid alone would overspend
         return optimal_mixture(priors, means, sigmas, self.distortion, metric=metric)
 
     def __repr__(self) -> str:
@@ -140,7 +138,10 @@ def evaluate(
             f"privatize must be a function of (x, c), such as m.privatize, got {type(privatize).__name__}"
         )
     if not isinstance(model, BinaryGaussian | GaussianMixture):
-        raise ValueError(f"model must be a BinaryGaussian or a GaussianMixture, got {type(model).__name__}")
+        raise ValueError(
+            f"model must be a BinaryGaussian or a GaussianMixture, got {type(model).__name__}; score a finite "
+            "mechanism with gaussleak.ChannelMechanism, and a release of many columns with gaussleak.audit"
+        )
     mixture = model.mixture if isinstance(model, BinaryGaussian) else model
     n = checks.count("n", n, 100, MOST_ROWS)
     # A stream of its own keeps the draws independent of a mechanism that was given the same seed.

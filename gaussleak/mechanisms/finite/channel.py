@@ -66,7 +66,8 @@ class ChannelMechanism(Mechanism):
         classes, symbols, outputs = self.matrix.shape
         gap = "" if self.gap is None else f", gap={self.gap:.1g}"
         return (
-            f"ChannelMechanism({classes=}, {symbols=}, {outputs=}, distortion={show(self.distortion)}{gap})"
+            f"ChannelMechanism({classes=}, {symbols=}, {outputs=}, distortion={show(self.distortion)}, "
+            f"map_accuracy={show(self.map_accuracy())}{gap})"
         )
 
     @cached_property

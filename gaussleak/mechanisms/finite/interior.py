@@ -22,8 +22,8 @@ from gaussleak.mechanisms.finite.problem import Bound, Problem
 from gaussleak.numerics.arrays import FloatArray
 
 MOST_STEPS = 200
-# A move that costs this many budgets can carry no more than rounding error.
-DEAREST = 1e13
+# Dearer moves, in budgets, are left out. Below α = 1 even a probability of 1e-15 counts, so few can be.
+DEAREST = 1e100
 FINEST = 1e-10  # the least gap that rounding allows
 LARGEST_WORKSPACE = 100_000_000
 TO_BOUNDARY = 0.99
@@ -168,7 +168,7 @@ class CentralPath:
         primal_change, dual_change, _ = direction(Side(*map(np.zeros_like, primal)))
         length = min(1, primal.reach(primal_change), dual.reach(dual_change))
         # The products must not outrun the true gap, or rounding ends the run before the scores settle.
-        centre = max((1 - length) ** 2 * self.complementarity(), self.scale * gap / 50) / self.count
+        centre = max((1 - length) ** 2 * self.complementarity(), self.scale * gap / 10) / self.count
         aim = Side(*(centre - second for second in primal_change.times(dual_change)))
         primal_change, dual_change, v = direction(aim._replace(moves=aim.moves * self.allowed))
         length = min(1, TO_BOUNDARY * min(primal.reach(primal_change), dual.reach(dual_change)))

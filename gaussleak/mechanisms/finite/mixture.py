@@ -1,78 +1,88 @@
 """The best mechanism for any Gaussian mixture, among those that work on a fine grid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
-from scipy.special import ndtr
+from scipy.special import exprel, ndtr
 
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import Mechanism, ask
+from gaussleak.mechanisms.base import Mechanism, Question, ask, labelled
 from gaussleak.mechanisms.finite.channel import ChannelMechanism, least_distortion
 from gaussleak.mechanisms.finite.optimal import optimal_channel
-from gaussleak.models.channel import Channel
+from gaussleak.models.either import Either
 from gaussleak.models.mixture import GaussianMixture
 from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Seed, freeze, show
+from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, plain, show
 from gaussleak.numerics.normal import pdf
 
 MOST_MOVES = 20_000_000
 # This share of the grid is spread evenly between the means, where the classes are sent to meet.
 EVEN_SHARE = 0.25
+# Rounding buys no privacy, so below this many times its cost it pays to leave some values off the grid.
+LEAST_IN_ROUNDINGS = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MixtureMechanism(Mechanism):
     """Round x to the nearest point of `grid`, then release a grid point drawn from `channel`.
 
-    The channel's symbols are the points, numbered c · len(grid) + point if the mechanism sees the label.
-    The measures and the distortion, E(Z-X)² with the rounding included, are exact for `model`.
+    That happens with probability `share`, which is 1 but for the smallest budgets; otherwise x is released as
+    it is. The channel's symbols are the points, numbered c · len(grid) + point if the mechanism sees the
+    label. The measures and the distortion, E(Z-X)² with the rounding included, are exact for `model`.
     """
 
     model: GaussianMixture
     grid: FloatArray
     channel: ChannelMechanism
     sees_label: bool
+    share: float = 1.0
 
     def __post_init__(self) -> None:
         freeze(self, grid=self.grid)
 
     def __repr__(self) -> str:
-        return f"MixtureMechanism({self.model}, points={len(self.grid)}, distortion={show(self.distortion)})"
+        return (
+            f"MixtureMechanism(points={len(self.grid)}, distortion={show(self.distortion)}, "
+            f"map_accuracy={show(self.map_accuracy())})"
+        )
 
     @property
     def distortion(self) -> float:
         """E(Z-X)²."""
-        return self.channel.distortion
+        return self.share * self.channel.distortion
 
     @property
     def gap(self) -> float | None:
-        """An upper bound on the distance from the best mechanism on this grid; see `ChannelMechanism`."""
+        """An upper bound on the distance of `channel` from the best on this grid; see `ChannelMechanism`."""
         return self.channel.gap
 
     @property
-    def released(self) -> Channel:
-        """The law of the released grid point given C."""
-        return self.channel.released
+    def released(self) -> Either:
+        """The law of Z given C."""
+        return Either(self.model, self.channel.released, self.share)
 
     def privatize(
         self, x: ArrayLike, c: ArrayLike | None = None, *, rng: Seed = None, allow_discrete: bool = False
-    ) -> FloatArray:
+    ) -> Real:
         """Release each value of `x` independently. `c` may be left out if the mechanism ignores the label.
 
         The guarantee is for data that follow the model, so data that are not continuous are refused.
         """
-        values, generator = np.asarray(checks.finite("x", x)), checks.generator(rng)
         if c is None and self.sees_label:
             raise ValueError("c is needed, since this mechanism sees the label")
-        labels = 0 if c is None else checks.labels("c", c, len(self.model.priors), values.shape)
-        values = guard.continuous(values.ravel(), generator, allow_discrete=allow_discrete).reshape(
-            values.shape
+        values, labels = labelled(x, np.zeros(np.shape(x)) if c is None else c, len(self.model.priors))
+        generator, spread = checks.generator(rng), self.model.sigmas.min()
+        safe = guard.continuous(
+            values, generator, allow_discrete=allow_discrete, moved=self.share > 0, spread=spread
         )
-        symbols = np.searchsorted(_edges(self.grid), values) + self.sees_label * len(self.grid) * labels
-        return self.grid[self.channel.privatize(symbols, rng=generator)]
+        symbols = np.searchsorted(_edges(self.grid), safe) + self.sees_label * len(self.grid) * labels
+        on_grid = self.grid[self.channel.privatize(symbols, rng=generator)]
+        z = np.where(generator.random(len(values)) < self.share, on_grid, values)
+        return plain(z.reshape(np.shape(x)))
 
 
 def optimal_mixture(
@@ -86,13 +96,13 @@ def optimal_mixture(
     alpha: float | None = None,
     sees_label: bool = True,
     points: int = 300,
-    tolerance: float = 1e-7,
+    tolerance: float | None = None,
 ) -> MixtureMechanism:
     """The mechanism that leaks least about a `GaussianMixture`'s label within E(Z-X)² ≤ `D`, on a grid.
 
     Its figures are exact, so they are an upper bound on the limit over all mechanisms. They approach the
-    limit as 1/`points`², and are typically within 1e-4 of it at the default. Rounding to the grid has a
-    cost, and a budget below that is refused. The other options are those of `optimal_channel`.
+    limit as 1/`points`², and are typically within 1e-4 of it at the default. A budget too small to round every
+    value to the grid rounds a random share of them. The other options are those of `optimal_channel`.
     """
     model, question = GaussianMixture(priors, means, sigmas), ask(D, target, metric, alpha)
     points = checks.count("points", points, 2)
@@ -100,18 +110,36 @@ def optimal_mixture(
     grid = _grid(model, points)
     mass, cost = _cells(model, grid)
     joint = model.priors[:, None] * mass
-    if checks.flag("sees_label", sees_label):
+    if sees_label := checks.flag("sees_label", sees_label):
         # A cell's cost depends a little on the class, so each class has symbols of its own.
         joint, cost = block_diag(*joint), cost.reshape(-1, len(grid))
     else:
         weights = np.where(joint.any(axis=0), joint, 1)
         cost = np.einsum("cx,cxz->xz", weights / weights.sum(axis=0), cost)
-    if target is None and checks.scalar("D", question.budget) < (least := least_distortion(joint, cost)):
-        raise ValueError(f"D must be at least {least!r}, the cost of rounding to {points} points, got {D!r}")
-    channel = optimal_channel(
-        joint, cost, D, target=target, metric=metric, alpha=alpha, sees_label=False, tolerance=tolerance
+    solve = partial(
+        optimal_channel, joint, cost, metric=metric, alpha=alpha, sees_label=False, tolerance=tolerance
     )
-    return MixtureMechanism(model, grid, channel, bool(sees_label))
+    least = LEAST_IN_ROUNDINGS * least_distortion(joint, cost)
+    if target is None:
+        budget = checks.scalar("D", question.budget)
+        channel = solve(max(budget, least))
+        share = 1.0 if budget >= channel.distortion else math.nextafter(budget / channel.distortion, 0)
+        return MixtureMechanism(model, grid, channel, sees_label, share)
+    if (channel := solve(target=target)).distortion >= least:
+        return MixtureMechanism(model, grid, channel, sees_label)
+    channel = min(channel, solve(least), key=question.measure)
+    return _least_share(MixtureMechanism(model, grid, channel, sees_label), question)
+
+
+def _least_share(whole: MixtureMechanism, question: Question) -> MixtureMechanism:
+    """The mechanism that meets the target by applying `whole` to as few values as it can."""
+    raw, rounded = question.measure(whole.model), question.measure(whole.channel)
+    if raw <= question.target:
+        return replace(whole, share=0.0)
+    # This function of the metric is linear in the share.
+    bend = 0.0 if question.alpha is None else 1 - 1 / question.alpha
+    wanted, most = (fall * exprel(bend * fall) for fall in (question.target - raw, rounded - raw))
+    return replace(whole, share=min(1.0, wanted / most + 1e-12 / abs(most)) if most < 0 else 1.0)
 
 
 def _grid(model: GaussianMixture, points: int) -> FloatArray:

@@ -21,7 +21,7 @@ def optimal_channel(
     metric: str = "map",
     alpha: float | None = None,
     sees_label: bool = True,
-    tolerance: float = 1e-7,
+    tolerance: float | None = None,
 ) -> ChannelMechanism:
     """The mechanism on a finite alphabet that leaks least within the distortion budget `D`.
 
@@ -36,17 +36,21 @@ def optimal_channel(
     to 1e-9. A budget or target that no channel meets raises a ValueError that gives the least feasible one.
 
     The result's `gap` bounds its distance from the optimum, by a dual solution. The search stops once that is
-    below `tolerance`: in accuracy or nats for a budget, and as a share of the distortion for a target. Large
-    linear problems with the label go much faster at 1e-3 or more. If rounding stops the search short, the
-    wider gap is reported, and beyond 1e-4 in the metric a RuntimeError is raised.
+    below `tolerance`: in accuracy or nats for a budget, and as a share of the distortion for a target. The
+    default is 1e-7. For "map" and "maximal_leakage" with the label, more than two classes and more than 1.5
+    million moves (classes × symbols × outputs), that takes minutes or more, and the default is 0.02; the gap is then
+    usually near 1e-3 for a budget. If rounding stops the search short, the wider gap is reported, and beyond
+    1e-4 in the metric a RuntimeError is raised.
     """
     question = ask(D, target, metric, alpha)
-    tolerance = checks.numbers("tolerance", tolerance, "from 1e-9 to 1", lambda v: (v >= 1e-9) & (v <= 1))
-    tolerance = checks.scalar("tolerance", tolerance)
     law, prices = check_alphabets(joint, cost)
     if checks.flag("sees_label", sees_label):
         checks.count("classes × symbols × outputs", len(law) * prices.size, most=MOST_ENTRIES)
     problem = Problem(law, prices, question.alpha, sees_label)
+    if tolerance is None:
+        tolerance = search.default_tolerance(problem)
+    tolerance = checks.numbers("tolerance", tolerance, "from 1e-9 to 1", lambda v: (v >= 1e-9) & (v <= 1))
+    tolerance = checks.scalar("tolerance", tolerance)
     if target is None:
         budget = checks.scalar("D", question.budget) - problem.least
         if budget < 0:

@@ -1,4 +1,4 @@
-"""A quick, nearly optimal answer to a linear target, for mechanisms that know each source's class.
+"""A quick, nearly optimal answer to a linear problem, for mechanisms that know each source's class.
 
 Each class is then a transport problem, and the classes share only the outputs' peaks. With a little entropy
 added to the cost, the optimal plan is a kernel scaled by rows and columns, and Sinkhorn's alternating scaling
@@ -8,11 +8,12 @@ meets the target exactly, and its prices bound the true optimum, so the entropy 
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 
-from gaussleak.mechanisms.finite.problem import Bound, Problem
+from gaussleak.mechanisms.finite.problem import Bound, Problem, blend
 from gaussleak.numerics.arrays import FloatArray
 
 # Below this many moves, or this tolerance, the simplex method is quicker.
@@ -40,28 +41,42 @@ def least_spend(
     problem: Problem, level: float, start: csr_array, tolerance: float
 ) -> tuple[csr_array, Bound]:
     """A plan that reaches `level` as `start` does, and a bound; if all goes well, within `tolerance`."""
-    unit, tolerance = problem.spend(start), tolerance if tolerance >= FINEST else ROUGH
-    scaling = Scaling(problem, level, unit)
-    best, upper, lower = start, 1.0, 0.0
-    bound, settled = Bound(0, 1, 0), None
-    for _ in range(MOST_KERNELS):
-        kernel, price, value = scaling.kernel()
-        if value - price * scaling.total > lower:
-            lower = value - price * scaling.total
-            bound = Bound.in_units(price, 1, value + price * problem.offset, unit)
-        if upper - lower <= tolerance * (upper + problem.least / unit) or scaling.sweeps > MOST_SWEEPS:
-            break
-        try:
-            with np.errstate(divide="raise", over="raise", invalid="raise"):
-                flows = scaling.sweep(kernel)
-        except FloatingPointError:
-            break  # the costs span too many orders of magnitude; the simplex method takes over
-        if flows is None:
-            continue
-        plan = scaling.rounded(flows)
-        if (spend := problem.spend(plan) / unit) < upper:
+    tolerance = tolerance if FINEST <= tolerance <= ROUGH else ROUGH
+    best, upper, bound = start, problem.spend(start), Bound(0, 1, 0)
+    for proof, plan in Scaling(problem, level, upper).anneal():
+        bound = max(bound, proof, key=lambda proof: proof.spend(level))
+        if plan is not None and (spend := problem.spend(plan)) < upper:
             best, upper = plan, spend
-        settled = scaling.cool(settled)
+        if upper - bound.spend(level) <= tolerance * (upper + problem.least):
+            break
+    return best, bound
+
+
+def least_level(problem: Problem, budget: float, unit: float) -> tuple[csr_array, Bound]:
+    """A plan within `budget`, and a bound; if all goes well, within `FINEST` of each other.
+
+    `unit` is the spend of a plan that says nothing. Each temperature aims at a new level, by Newton's method.
+    """
+    best = thrifty = lavish = problem.cheapest()
+    upper, bound = problem.measure(best), Bound(1, 0, problem.floor)
+    level = (problem.level_of(upper) + problem.floor) / 2
+    scaling = Scaling(problem, level, unit)
+    for proof, plan in scaling.anneal():
+        bound = max(bound, proof, key=lambda proof: proof.level(budget))
+        if plan is not None:
+            # A blend of the latest plans on the two sides of the budget spends it exactly.
+            spend = problem.spend(plan)
+            thrifty, lavish = (plan, lavish) if spend <= budget else (thrifty, plan)
+            low, high = problem.spend(thrifty), problem.spend(lavish)
+            between = blend(thrifty, lavish, (budget - low) / (high - low)) if high > budget else thrifty
+            best = min(best, thrifty, between, key=problem.measure)
+            upper = problem.measure(best)
+            # The next plan will waste about half as much as this one, so that much is set aside for it.
+            waste = min(spend - proof.spend(level), budget) / 2
+            level = max(bound.level(budget - waste), problem.floor + (level - problem.floor) / 4)
+            scaling.total = level - problem.offset
+        if upper - problem.metric_of(bound.level(budget)) <= FINEST:
+            break
     return best, bound
 
 
@@ -69,7 +84,7 @@ class Scaling:
     """The dual state: a toll for each class at each output, and the price of a unit of level."""
 
     def __init__(self, problem: Problem, level: float, unit: float) -> None:
-        self.problem = problem
+        self.problem, self.unit = problem, unit
         self.costs = problem.in_units(unit)[problem.symbols]
         self.sizes = problem.loads.sum(axis=1)
         self.rates = problem.prior / problem.loads.sum(axis=0)  # a class's mass for each unit of its load
@@ -79,6 +94,24 @@ class Scaling:
         self.price = HIGH_PRICE if level < 1e-6 else 0.0
         self.tolls = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
         self.base, self.peaks = self.tolls.copy(), np.ones(problem.shape[1])
+
+    def anneal(self) -> Iterator[tuple[Bound, csr_array | None]]:
+        """Cool step by step. Yield each kernel's bound, and again with its plan if the flows settle."""
+        settled = None
+        for _ in range(MOST_KERNELS):
+            kernel, price, value = self.kernel()
+            bound = Bound.in_units(price, 1, value + price * self.problem.offset, self.unit)
+            yield bound, None
+            if self.sweeps > MOST_SWEEPS:
+                return
+            try:
+                with np.errstate(divide="raise", over="raise", invalid="raise"):
+                    flows = self.sweep(kernel)
+            except FloatingPointError:
+                return  # the costs span too many orders of magnitude; the simplex method takes over
+            if flows is not None:
+                yield bound, self.rounded(flows)
+                settled = self.cool(settled)
 
     def kernel(self) -> tuple[csr_array, float, float]:
         """The kernel from sources to (class, output) pairs, and the Lagrangian's price and minimum.

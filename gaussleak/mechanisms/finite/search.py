@@ -14,6 +14,14 @@ MARGIN = 1e-13
 # Rounding can hold the gap above a fine tolerance. Above this too, the solver has failed.
 WIDEST_GAP = 1e-4
 MOST_ROUNDS = 30
+# Past this many moves, with several classes, the simplex method needs minutes to finish what scaling starts.
+MOST_EXACT_MOVES = 1_500_000
+
+
+def default_tolerance(problem: Problem) -> float:
+    """Exact for all purposes, unless the problem is so large that scaling's answer has to do."""
+    large = math.prod(problem.shape) > MOST_EXACT_MOVES and len(problem.prior) > 2
+    return 2e-2 if large and problem.linear and scaling.suits(problem) else 1e-7
 
 
 def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, float]:
@@ -41,7 +49,8 @@ def for_target(problem: Problem, target: float, tolerance: float) -> tuple[csr_a
         if problem.measure(plan) <= target + MARGIN * (target <= problem.floor):
             return plan, 0.0
     if not problem.linear and target <= NEARLY_PERFECT and (perfect := _perfect(problem, tolerance)):
-        return perfect
+        # A class rare enough can be left exposed for less than 1e-9 nats, so the bound holds only at 0.
+        return perfect[0], problem.spend(perfect[0]) if target else perfect[1]
     safest = _safest(problem)
     if target < (least := problem.measure(safest)) - NEARLY_PERFECT:
         raise ValueError(f"no channel meets target={target!r}: the least feasible target is {least:.12g}")
@@ -104,7 +113,7 @@ def _linear_for_budget(problem: Problem, budget: float, tolerance: float) -> tup
     start = problem.cheapest()
     # Two classes make a network, on which the simplex method needs no head start.
     if budget and scaling.suits(problem) and len(problem.prior) > 2:
-        start, bound = _scaled_for_budget(problem, budget, tolerance)
+        start, bound = _scaled_for_budget(problem, budget)
         if problem.spend(start) < budget and problem.level(start) <= problem.floor + NEARLY_PERFECT:
             return _linear_for_level(problem, problem.floor, start, tolerance)[0], bound
         if problem.measure(start) - problem.metric_of(bound.level(budget)) <= tolerance:
@@ -116,32 +125,16 @@ def _linear_for_budget(problem: Problem, budget: float, tolerance: float) -> tup
     return plan, bound
 
 
-def _scaled_for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, Bound]:
-    """A good plan within the budget, by Newton's method on the level that scaling is asked for."""
-    safest, best, share = _safest(problem), Bound(1, 0, problem.floor), scaling.ROUGH
-    plan = scaling.least_spend(problem, problem.floor, safest, share)[0] if problem.spend(safest) else safest
-    if problem.spend(plan) <= budget:
-        return plan, best
-    # The first guess follows the typical shape of a trade-off curve.
-    rise = problem.level(problem.cheapest()) - problem.floor
-    level = problem.floor + rise * (1 - math.sqrt(budget / problem.spend(plan))) ** 1.5
-    for _ in range(6):
-        plan, bound = scaling.least_spend(problem, level, safest, share)
-        plan, best = problem.within(plan, budget), max(best, bound, key=lambda proof: proof.level(budget))
-        lower = best.level(budget)
-        if not best.per_spend:
-            level = (problem.floor + level) / 2
-        elif tolerance < scaling.FINEST:
-            if abs(level - lower) <= scaling.ROUGH * level:
-                break
-            level = lower
-        elif problem.measure(plan) - problem.metric_of(lower) <= tolerance:
-            break
-        else:
-            # Aim most of the tolerance above the bound, and solve closely enough to get there within budget.
-            level = problem.level_of(problem.metric_of(lower) + 0.9 * tolerance)
-            share = max((budget - best.spend(level)) / (problem.least + budget) / 2, scaling.FINEST)
-    return plan, best
+def _scaled_for_budget(problem: Problem, budget: float) -> tuple[csr_array, Bound]:
+    """A good plan within the budget: one of perfect privacy, if the bound does not rule that out."""
+    safest = _safest(problem)
+    if not (unit := problem.spend(safest)):
+        return safest, Bound(1, 0, problem.floor)
+    plan, bound = scaling.least_level(problem, budget, unit)
+    if bound.level(budget) <= problem.floor:
+        perfect = scaling.least_spend(problem, problem.floor, safest, scaling.ROUGH)[0]
+        plan = min(problem.within(perfect, budget), plan, key=problem.level)
+    return plan, bound
 
 
 def _smooth_for_level(

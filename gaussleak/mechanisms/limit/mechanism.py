@@ -20,6 +20,7 @@ from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, plain, show
 from gaussleak.numerics.information import quietly
 
+EXACT_METRICS = ("map", "maximal_leakage")
 # A model whose overlap is this close to complete gives nothing away.
 NO_LEAK = 1e-200
 # Beyond this separation, σ no longer shows in any figure.
@@ -109,7 +110,7 @@ def optimal_mechanism(
     model = BinaryGaussian(p, mu0, mu1, sigma)
     if metric in ("sibson", "mutual_information"):
         raise ValueError(f"metric={metric!r} has no exact limit; use optimal_mixture(*model.mixture, ...)")
-    question = ask(D, target, checks.choice("metric", metric, ("map", "maximal_leakage")))
+    question = ask(D, target, checks.choice("metric", metric, EXACT_METRICS))
     check_shapes(model, question)
     asked = question.target if question.budget is None else question.budget
     arrays = np.broadcast_arrays(*model, asked)
