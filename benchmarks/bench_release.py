@@ -96,7 +96,9 @@ def adult(table: pd.DataFrame, private: str) -> Iterator[Reading]:
     mine = advantages.pop("gaussleak")
     best = min(advantages.values())
     share = f"{mine / best:.2f} by attack, {(bound - chance) / best:.2f} by certificate"
-    yield Reading(f"{job}: advantage over chance, as a share of the best peer's", share, "at most 0.5")
+    yield Reading(
+        f"{job}: advantage over chance, as a share of the best peer's", share, "at most 0.5 by attack"
+    )
 
 
 def new_people(table: pd.DataFrame) -> Iterator[Reading]:

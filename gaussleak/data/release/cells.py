@@ -80,7 +80,7 @@ def _grow_once(points: Points, words: Points, size: int, snap: Snap, rng: np.ran
         if round_ < GROWING_ROUNDS:
             can_split = np.bincount(cells)[cells] >= 2 * FEWEST_ROWS
             need = np.square(points - words[cells]).sum(axis=1, dtype=float) * can_split
-            if (count := min(size - len(words), np.count_nonzero(need))) > 0:
+            if (count := min(size - len(words), int(np.count_nonzero(need)))) > 0:
                 seeds = rng.choice(len(points), count, replace=False, p=need / need.sum())
                 words = np.concatenate([words, points[seeds]])
                 cells = nearest(points, words)

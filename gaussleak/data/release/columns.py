@@ -4,9 +4,10 @@ A column is fitted on the fitting rows alone. Its `examples` carry its dtype, an
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,11 @@ TIME_GRIDS = (1 / 86400, 1 / 60, 1.0, 1e3, 1e6)
 FURTHEST = 1e6
 # Two categories, each this far along its own axis, are at squared distance 1.
 AXIS = math.sqrt(0.5)
+OBJECT_TYPES: dict[str, Callable[[Any], object]] = {
+    "integer": int,
+    "decimal": lambda number: Decimal(str(number)),
+    "date": pd.Timestamp.date,
+}
 
 
 @dataclass(frozen=True)
@@ -116,10 +122,8 @@ class Number:
                 column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
         if examples.dtype != object:
             return column.astype(examples.dtype)
-        make = {"integer": int, "decimal": lambda v: Decimal(str(v)), "date": lambda v: v.date()}
-        return pd.Series(
-            [None if pd.isna(v) else make.get(self.form, lambda v: v)(v) for v in column], dtype=object
-        )
+        make = OBJECT_TYPES.get(self.form, lambda value: value)
+        return pd.Series([None if pd.isna(value) else make(value) for value in column], dtype=object)
 
 
 @dataclass(frozen=True)
