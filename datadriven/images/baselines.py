@@ -31,8 +31,8 @@ def gaussian(data: Split, budget: float, rng: np.random.Generator) -> Releaser |
     """`optimal_multivariate` on the pixels, for two classes."""
     if data.fit.c.max() > 1:
         return None
-    model = gl.MultivariateGaussian.fit(data.fit.x.flatten(1).numpy(), data.fit.c.numpy())
-    mechanism = gl.optimal_multivariate(*model, budget)
+    p, mu0, mu1, cov = gl.MultivariateGaussian.fit(data.fit.x.flatten(1).numpy(), data.fit.c.numpy())
+    mechanism = gl.optimal_multivariate(p, mu0, mu1, cov, budget)
 
     def privatize(x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
         # If the pixels' grid gives the shift away, the audit is there to show it.

@@ -14,8 +14,9 @@ from datadriven.laws import Law
 from datadriven.recipes import Recipe
 from datadriven.training import Game, squared_error, train
 
-LATENT = 8
-NOISE = 0.15
+LATENT = 7
+# The noise at a budget of the whole variance. With much less, leaks hide in detail that the adversary misses.
+NOISE = 0.5
 # A logit that stands for certainty.
 SURE = 20.0
 
@@ -38,17 +39,20 @@ class Gated(Law):
 class Encoder(nn.Module):
     """A code of unit variance, and the probability of releasing it."""
 
+    noise: Tensor
+
     def __init__(self, components: int, classes: int) -> None:
         super().__init__()
         self.classes, self.standardise = classes, nn.BatchNorm1d(LATENT, affine=False)
         self.layers = dense(components + classes, 256, 256, 1 + LATENT, activation=nn.SiLU)
+        self.register_buffer("noise", torch.tensor(NOISE))
 
     def forward(self, coordinates: Tensor, c: Tensor) -> Gated:
         label = nn.functional.one_hot(c, self.classes).float()
         outputs = self.layers(torch.cat([coordinates, 3 * label], 1))
         # The gate starts open and never quite shuts, so every image keeps teaching the decoder.
         gate = 0.02 + 0.98 * (3 + outputs[:, 0]).sigmoid()
-        return Gated(self.standardise(outputs[:, 1:]), outputs.new_tensor(NOISE), gate, label=label)
+        return Gated(self.standardise(outputs[:, 1:]), self.noise, gate, label=label)
 
 
 class Reader(nn.Module):
@@ -81,7 +85,7 @@ def _cost(decoded: tuple[Tensor, Tensor], coordinates: Tensor, beyond_axes: Tens
 
 
 class Bottleneck(ImagePrivatizer):
-    """Rebuilds an image from eight noisy numbers, or releases it untouched where that would cost too much.
+    """Rebuilds an image from seven noisy numbers, or releases it untouched where that would cost too much.
 
     Like the best mechanism in one dimension, it gives some rows no protection in order to hide the rest.
     """
@@ -99,9 +103,10 @@ class Bottleneck(ImagePrivatizer):
         x, c, y = data.fit
         coordinates, unit = self.components.fit(x), self.components.unit**2
         beyond_axes = squared_error(self.components.image(coordinates), x, y) / unit
+        self.encoder.noise.fill_(NOISE * min(1, budget / self.problem.variance))
         recipe = Recipe(
-            alpha=4, first_alpha=1.2, rounds=int(np.clip(len(x) // 8, 150, 6000)), batch=256,
-            adversary_steps=1, rate=3e-3, adversary_rate=8e-3, averaged=0, multiplier=1,
+            alpha=2.5, first_alpha=1.2, rounds=int(np.clip(len(x) // 10, 150, 5000)), batch=256,
+            adversary_steps=2, rate=3e-3, adversary_rate=8e-3, averaged=0, multiplier=1,
         )  # fmt: skip
         game = Game(self.encoder, Adversary(self.problem.classes), self.decoder, _cost)
         history = train(
@@ -125,7 +130,7 @@ class Bottleneck(ImagePrivatizer):
     def outcomes(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's code, the image rebuilt from it, and the gate's log-odds."""
         law = self.encoder(self.components(x), c)
-        codes = law.mean + NOISE * normal(rng, len(x), LATENT)
+        codes = law.mean + law.scale * normal(rng, len(x), LATENT)
         return codes, self.components.image(self.decoder.layers(codes)).clamp(0, 1), law.gate.logit(1e-6)
 
     def forward(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -37,7 +38,7 @@ def tradeoff(table: pd.DataFrame, variant: str, private: str, public: str | None
         colours, marks = cycle(plt.color_sequences["tab10"]), cycle("xs^D")
         for name, rows in table.groupby("model", sort=False):
             if name == "raw":
-                style = {"color": "black", "fmt": "*"}
+                style: dict[str, Any] = {"color": "black", "fmt": "*"}
             elif rows.file.isna().all():
                 style = {"color": "0.55", "fmt": f"{next(marks)}--", "linewidth": 1, "fillstyle": "none"}
             else:
@@ -58,7 +59,8 @@ def pictures(table: pd.DataFrame, data: Split, out: Path, seed: int, inspect: bo
     turns = pd.Series(data.test.c).groupby(data.test.c.numpy()).cumcount()
     x, c, _ = data.test.take(np.lexsort([data.test.c, turns])[:1000])
     for name, rows in table.dropna(subset=["file", "squared_error"]).groupby("model"):
-        stem, releases, mistakes = str(name).replace(" ", "-"), {}, {}
+        stem, releases = str(name).replace(" ", "-"), {}
+        mistakes: dict[str, Tensor] = {}
         for budget, file in zip(rows.budget, rows.file, strict=True):
             privatizer, title = load(out / file), f"budget {budget:g}"
             release = apply(privatizer, x, c, seed).image
@@ -83,8 +85,9 @@ def grid(rows: Mapping[str, Tensor], path: Path) -> None:
     sheet = torch.ones(len(rows), height + 1, SHOWN, width + 1)
     for place, images in zip(sheet, rows.values(), strict=True):
         place[:-1, : len(images), :-1] = images[:SHOWN].transpose(0, 1)
-    _, ax = plt.subplots(figsize=(7, 0.2 + 0.58 * len(rows) * height / width), layout="constrained")
-    ax.imshow(sheet.flatten(2).flatten(0, 1), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+    size = (6.3 + 0.09 * max(map(len, rows)), 0.2 + 0.58 * len(rows) * height / width)
+    _, ax = plt.subplots(figsize=size, layout="compressed")
+    ax.imshow(sheet.flatten(2).flatten(0, 1).numpy(), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
     ax.set_yticks([(i + 0.5) * (height + 1) - 1 for i in range(len(rows))], list(rows))
     ax.tick_params(left=False, bottom=False, labelbottom=False)
     ax.spines[:].set_visible(False)
@@ -95,9 +98,9 @@ def changes(images: Tensor, releases: Mapping[str, Tensor], path: Path) -> None:
     """The mean image, and how far each release moves each pixel."""
     size = (2 * (1 + len(releases)), 2.4)
     figure, axes = plt.subplots(1, 1 + len(releases), figsize=size, layout="constrained")
-    axes[0].imshow(images.mean(0), cmap="gray")
+    axes[0].imshow(images.mean(0).numpy(), cmap="gray")
     for ax, release in zip(axes[1:], releases.values(), strict=True):
-        moves = ax.imshow((release - images).square().mean(0).sqrt(), vmin=0)
+        moves = ax.imshow((release - images).square().mean(0).sqrt().numpy(), vmin=0)
         figure.colorbar(moves, ax=ax, location="bottom", label="RMS change")
     for ax, title in zip(axes, ["mean image", *releases], strict=True):
         ax.set(title=title, xticks=[], yticks=[])

@@ -14,7 +14,7 @@ def dense(*widths: int, activation: Callable[[], nn.Module] = nn.ReLU, dropout: 
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths[:-1]):
         layers += [nn.Linear(inputs, outputs), activation(), nn.Dropout(dropout)]
-    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))
+    return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
 
 
 def convolutions(

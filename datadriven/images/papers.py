@@ -94,17 +94,18 @@ class PaperFerg(Preset):
         return dense(512, 1024, 1024, 512, self.problem.classes, dropout=0.1)
 
 
-class Perturbation(nn.Module):
-    """Adds to an image what a network makes of low-dimensional noise, and of the image if it `sees` it."""
+class NoiseNetwork(nn.Module):
+    """Draws a new image from noise and the old one or, if `additive`, adds to it what noise alone gives."""
 
-    def __init__(self, network: nn.Module, sees: bool) -> None:
+    def __init__(self, layers: nn.Module, additive: bool) -> None:
         super().__init__()
-        self.network, self.sees = network, sees
+        self.layers, self.additive = layers, additive
 
-    def forward(self, x: Tensor, c: Tensor, noise: Tensor | None = None) -> Law:
+    def forward(self, x: Tensor, c: Tensor, noise: Tensor | None = None) -> Tensor:
         noise = torch.randn(len(x), NOISE, device=x.device) if noise is None else noise
-        inputs = torch.cat([4 * x.flatten(1) - 2, noise / 4], 1) if self.sees else noise
-        return Law(x + self.network(inputs).view_as(x))
+        if self.additive:
+            return x + self.layers(noise).view_as(x)
+        return 0.5 + self.layers(torch.cat([4 * x.flatten(1) - 2, noise / 4], 1)).view_as(x)
 
 
 class Unchanged(nn.Module):
@@ -116,10 +117,16 @@ class Gap(Preset):
     """Section 3 of the GAP paper: the log-loss game on 16x16 images, against seven layers."""
 
     preset = Recipe(
-        loss="log_loss", rounds=2000, batch=100, adversary_steps=2, rate=1e-3, adversary_rate=1e-3
+        loss="log_loss",
+        rounds=1200,
+        batch=100,
+        adversary_steps=1,
+        rate=2e-3,
+        adversary_rate=1e-3,
+        multiplier=3,
     )
 
-    def __init__(self, problem: Problem, encoder: Perturbation) -> None:
+    def __init__(self, problem: Problem, encoder: NoiseNetwork) -> None:
         super().__init__(problem)
         self.encoder, self.decoder = encoder, Unchanged()
 
@@ -132,7 +139,7 @@ class Gap(Preset):
         return layers
 
     def forward(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
-        return Output(image=self.encoder(x, c, normal(rng, len(x), NOISE)).mean)
+        return Output(image=self.encoder(x, c, normal(rng, len(x), NOISE)))
 
 
 class Fnnp(Gap):
@@ -140,7 +147,7 @@ class Fnnp(Gap):
 
     def __init__(self, problem: Problem) -> None:
         network = dense(problem.pixels + NOISE, *[256] * 4, problem.pixels, activation=nn.LeakyReLU)
-        super().__init__(problem, Perturbation(network, sees=True))
+        super().__init__(problem, NoiseNetwork(network, additive=False))
 
 
 class Tcnnp(Gap):
@@ -149,4 +156,4 @@ class Tcnnp(Gap):
     def __init__(self, problem: Problem) -> None:
         network = nn.Sequential(nn.Unflatten(1, (NOISE, 1, 1)), nn.ConvTranspose2d(NOISE, 64, 4), nn.ReLU())
         network.extend([nn.ConvTranspose2d(64, 32, 4, 2, 1), nn.ReLU(), nn.ConvTranspose2d(32, 1, 4, 2, 1)])
-        super().__init__(problem, Perturbation(network, sees=False))
+        super().__init__(problem, NoiseNetwork(network, additive=True))

@@ -30,8 +30,8 @@ def learn(model, data, budget, variant="reconstruction", **changes):
 
 
 def spent(privatizer, data, variant="reconstruction"):
-    """The distortion of the spare rows, over 20 draws."""
-    x, c, y = (part.repeat_interleave(20, 0) for part in data.spare)
+    """The distortion of the spare rows, over 100 draws."""
+    x, c, y = (part.repeat_interleave(100, 0) for part in data.spare)
     return float(Problem.of(data, variant).distortion(apply(privatizer, x, c, 0), x, y).mean())
 
 
@@ -68,7 +68,7 @@ def test_the_bottleneck_meets_a_tight_budget_by_leaving_images_untouched(mnist_f
     code, image, _ = apply(privatizer, x, c, 0)
     untouched = (image == x).flatten(1).all(1)
     assert 0.2 < untouched.float().mean() < 0.9
-    assert torch.equal(code[:, 8:], torch.eye(3)[c] * untouched[:, None])
+    assert torch.equal(code[:, -3:], torch.eye(3)[c] * untouched[:, None])
 
 
 @pytest.mark.parametrize("name", BASELINES)
