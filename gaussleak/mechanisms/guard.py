@@ -11,6 +11,7 @@ from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, Real
 
 INSPECTED_ROWS = 5000
+VALUES_FOR_DIGITS = 500
 # Fewer values than this cannot show a pile or a rescaled grid.
 FEWEST_TO_JUDGE = 10
 MOST_REPEATED = 0.01
@@ -99,15 +100,17 @@ def _lattice_step(gaps: FloatArray) -> float:
 
 def _rounding_step(values: FloatArray) -> float:
     """The decimal or single-precision step that at least a fifth of the values are rounded to, or 0."""
-    if not values.any():
+    sizes = np.sort(abs(values[values != 0]))
+    if not sizes.size:
         return 0.0
-    size = np.quantile(abs(values[values != 0]), 0.8)
+    size = sizes[int(0.8 * len(sizes))]
     with np.errstate(over="ignore"):
         single = len(values) >= FEWEST_TO_JUDGE and np.all(values == values.astype(np.float32))
     tolerance = np.finfo(np.float32).eps if single else 4 * np.finfo(float).eps
     # Beyond these digits, an unrounded value would pass for a rounded one by chance.
-    for step in 10.0 ** (np.floor(np.log10(size)) - np.arange(5 if single else 10)):
-        scaled = values / step
-        if np.mean(abs(scaled - np.round(scaled)) < tolerance * abs(scaled)) >= 0.2:
-            return float(step)
+    steps = 10.0 ** (np.floor(np.log10(size)) - np.arange(5 if single else 10))
+    scaled = values[:: 1 + len(values) // VALUES_FOR_DIGITS] / steps[:, None]
+    rounded = np.mean(abs(scaled - np.round(scaled)) < tolerance * abs(scaled), axis=1) >= 0.2
+    if rounded.any():
+        return float(steps[rounded][0])
     return float(size * tolerance) if single else 0.0

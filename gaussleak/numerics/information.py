@@ -106,7 +106,7 @@ def sibson_by_quadrature(
             log_reference, log_ratios = densities(anchor, offset, owner)
             return log_reference + log_terms(priors.take(owner, axis=1), log_ratios, alpha[owner])[term]
 
-        return log_integrals(log_f, edges[models], atol=atol)
+        return log_integrals(log_f, edges[models], atol=atol, terms=len(priors))
 
     with quietly():
         excess = np.exp(log_integral(0, np.arange(len(alpha)), atol))

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import gaussleak as gl
-from gaussleak.mechanisms.finite import interior
+from gaussleak.mechanisms.finite import interior, search
 
 METRICS = [
     {"metric": "map"},
@@ -182,6 +182,26 @@ def test_large_problems_are_bounded_at_any_tolerance(metric, target):
         private = gl.optimal_channel(joint, cost, least, metric=metric, tolerance=tolerance)
         assert measure(joint, private.matrix, metric) - target - 1e-7 <= private.gap <= tolerance
         assert private.distortion <= least
+
+
+@pytest.mark.parametrize("metric", ["map", "maximal_leakage"])
+def test_a_problem_too_large_for_the_simplex_method_gets_a_true_gap(metric, monkeypatch):
+    joint, cost, D = problem(4, 60, 60)
+    least = whole_programme(joint, cost, metric, True, D)
+    monkeypatch.setattr(search, "MOST_EXACT_MOVES", 0)
+    monkeypatch.delattr(search.linear, "Programme")
+    best = gl.optimal_channel(joint, cost, D, metric=metric)
+    assert measure(joint, best.matrix, metric) - least - 1e-9 <= best.gap <= 2e-3
+    assert best.distortion <= D
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.5])
+def test_a_low_order_gains_from_the_tiniest_budget(alpha):
+    # A fair bit flipped with probability D; at order 0.05 even D = 1e-15 hides a good part of it.
+    best = gl.optimal_channel(np.eye(2) / 2, 1 - np.eye(2), 1e-15, metric="sibson", alpha=alpha)
+    flipped = np.array([[1 - 1e-15, 1e-15], [1e-15, 1 - 1e-15]])
+    reference = measure(np.eye(2) / 2, np.array([flipped] * 2), "sibson", alpha)
+    assert best.sibson(alpha) == pytest.approx(reference, abs=1e-6)
 
 
 @each_metric

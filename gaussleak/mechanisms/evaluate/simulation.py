@@ -139,8 +139,8 @@ def evaluate(
         )
     if not isinstance(model, BinaryGaussian | GaussianMixture):
         raise ValueError(
-            f"model must be a BinaryGaussian or a GaussianMixture, got {type(model).__name__}; score a finite "
-            "mechanism with gaussleak.ChannelMechanism, and a release of many columns with gaussleak.audit"
+            f"model must be a BinaryGaussian or a GaussianMixture, got {type(model).__name__}; score a "
+            "finite mechanism with gaussleak.ChannelMechanism, and many columns with gaussleak.audit"
         )
     mixture = model.mixture if isinstance(model, BinaryGaussian) else model
     n = checks.count("n", n, 100, MOST_ROWS)

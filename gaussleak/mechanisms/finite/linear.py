@@ -17,9 +17,11 @@ from scipy.sparse import csc_array, csr_array
 from gaussleak.mechanisms.finite.problem import Bound, Problem
 from gaussleak.numerics.arrays import FloatArray, IntArray
 
+# The first model has each source's nearest outputs, and at least this many moves in all.
 NEAREST_OUTPUTS, FEWEST_MOVES = 4, 1000
 MOVES_PER_SOURCE = 2
 FEWEST_FOR_INTERIOR = 2000
+LEAST_SEEDED_SHARE = 0.01
 # A move that costs this many budgets can carry no more than rounding error.
 DEAREST = 1e10
 SOLVER_TOLERANCE = 1e-10
@@ -39,8 +41,9 @@ DUAL = {"solver": "simplex", "simplex_strategy": 1}
 def least_level(
     problem: Problem, budget: float, start: csr_array, tolerance: float
 ) -> tuple[csr_array, Bound]:
-    """The most private plan within `budget`, which may be 0 or inf, given a `start` within it."""
-    plan, bound = Programme(problem, budget).solve(start, tolerance)
+    """The most private plan within `budget`, which may be 0 or inf, from the main moves of a `start`."""
+    moves = start.multiply(start >= LEAST_SEEDED_SHARE) + problem.cheapest()
+    plan, bound = Programme(problem, budget).solve(moves, tolerance)
     return problem.within(plan, budget), bound
 
 
@@ -97,7 +100,7 @@ class Programme:
         self._add_columns(entries, np.ones(outputs), limited=self.targeted)
 
     def solve(self, start: csr_array, tolerance: float) -> tuple[csr_array, Bound]:
-        """Grow the model from the moves of a feasible plan until its optimum is that of all moves."""
+        """Grow the model from moves that allow a feasible plan, until its optimum is that of all moves."""
         moves = np.union1d(np.ravel_multi_index(start.nonzero(), start.shape), self._nearest_moves())
         while True:
             # Among the many moves of a good start, an interior-point method finds a vertex far sooner.

@@ -101,8 +101,9 @@ def optimal_mixture(
     """The mechanism that leaks least about a `GaussianMixture`'s label within E(Z-X)² ≤ `D`, on a grid.
 
     Its figures are exact, so they are an upper bound on the limit over all mechanisms. They approach the
-    limit as 1/`points`², and are typically within 1e-4 of it at the default. A budget too small to round every
-    value to the grid rounds a random share of them. The other options are those of `optimal_channel`.
+    limit as 1/`points`²: at the default, typically to 1e-4, and to a few times 1e-3 for the smallest budgets.
+    A budget too small to round every value to the grid rounds a random share of them. The other options are
+    those of `optimal_channel`.
     """
     model, question = GaussianMixture(priors, means, sigmas), ask(D, target, metric, alpha)
     points = checks.count("points", points, 2)

@@ -37,10 +37,10 @@ def optimal_channel(
 
     The result's `gap` bounds its distance from the optimum, by a dual solution. The search stops once that is
     below `tolerance`: in accuracy or nats for a budget, and as a share of the distortion for a target. The
-    default is 1e-7. For "map" and "maximal_leakage" with the label, more than two classes and more than 1.5
-    million moves (classes × symbols × outputs), that takes minutes or more, and the default is 0.02; the gap is then
-    usually near 1e-3 for a budget. If rounding stops the search short, the wider gap is reported, and beyond
-    1e-4 in the metric a RuntimeError is raised.
+    default is 1e-7. That takes minutes for "map" and "maximal_leakage" with the label, more than two classes
+    and over a million moves (classes × symbols × outputs), so there it is 0.02, and the gap for a budget is
+    usually below 1e-3. If rounding stops the search short, the wider gap is reported, and beyond 1e-4 in the
+    metric a RuntimeError is raised.
     """
     question = ask(D, target, metric, alpha)
     law, prices = check_alphabets(joint, cost)

@@ -61,7 +61,8 @@ def least_level(problem: Problem, budget: float, unit: float) -> tuple[csr_array
     upper, bound = problem.measure(best), Bound(1, 0, problem.floor)
     level = (problem.level_of(upper) + problem.floor) / 2
     scaling = Scaling(problem, level, unit)
-    for proof, plan in scaling.anneal():
+    # A moving level takes longer to settle.
+    for proof, plan in scaling.anneal(patience=4):
         bound = max(bound, proof, key=lambda proof: proof.level(budget))
         if plan is not None:
             # A blend of the latest plans on the two sides of the budget spends it exactly.
@@ -95,14 +96,14 @@ class Scaling:
         self.tolls = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
         self.base, self.peaks = self.tolls.copy(), np.ones(problem.shape[1])
 
-    def anneal(self) -> Iterator[tuple[Bound, csr_array | None]]:
+    def anneal(self, patience: int = 1) -> Iterator[tuple[Bound, csr_array | None]]:
         """Cool step by step. Yield each kernel's bound, and again with its plan if the flows settle."""
         settled = None
-        for _ in range(MOST_KERNELS):
+        for _ in range(patience * MOST_KERNELS):
             kernel, price, value = self.kernel()
             bound = Bound.in_units(price, 1, value + price * self.problem.offset, self.unit)
             yield bound, None
-            if self.sweeps > MOST_SWEEPS:
+            if self.sweeps > patience * MOST_SWEEPS:
                 return
             try:
                 with np.errstate(divide="raise", over="raise", invalid="raise"):

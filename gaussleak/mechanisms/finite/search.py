@@ -15,7 +15,7 @@ MARGIN = 1e-13
 WIDEST_GAP = 1e-4
 MOST_ROUNDS = 30
 # Past this many moves, with several classes, the simplex method needs minutes to finish what scaling starts.
-MOST_EXACT_MOVES = 1_500_000
+MOST_EXACT_MOVES = 1_000_000
 
 
 def default_tolerance(problem: Problem) -> float:
