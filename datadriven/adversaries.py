@@ -1,13 +1,18 @@
 """The built-in training adversaries, as stacks. Each gives a logit for each class."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from datadriven.laws import as_law
 from datadriven.networks import Layout, Perceptron
+from datadriven.privatizers import BuiltIn, Encoder
+from datadriven.training import Rows
 
 KNOTS = 64
 KNOTS_PER_BUMP = (1, 4, 16)
 PACE = 10
+SAMPLE_ROWS, ENCODED_ROWS = 50_000, 4096
 
 
 class Dense(nn.Module):
@@ -54,3 +59,22 @@ class Table(nn.Module):
         along = (z - self.knots.take(cell)) / self.knots.diff().take(cell)
         table, cell = self.heights @ self.bumps, cell.expand(-1, self.layout.classes, -1)
         return torch.addcmul(table.gather(2, cell), along, table.diff().gather(2, cell)).mT.flatten(0, 1)
+
+
+@torch.no_grad()
+def adversary_for(
+    privatizer: nn.Module,
+    layout: Layout,
+    rows: Rows,
+    pull: Tensor,
+    generator: torch.Generator,
+    rng: np.random.Generator,
+) -> nn.Module:
+    """An adversary set to the range of the release. `pull` takes each class to the overall mean."""
+    x, c = rows.x[:SAMPLE_ROWS], rows.c[:SAMPLE_ROWS]
+    if not isinstance(privatizer, BuiltIn):
+        x, c = x[:ENCODED_ROWS], c[:ENCODED_ROWS]
+        return Dense(layout, as_law(privatizer.cpu().eval()(x, c)).sample(x, rng), generator)
+    if isinstance(privatizer, Encoder) or not layout.nimble:
+        return Dense(layout, x, generator)
+    return Table(layout, torch.cat([x + part * pull[c].view_as(x) for part in (0, 0, 0.25, 0.5, 0.75, 1)]))

@@ -9,28 +9,25 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from torch import Tensor, nn
 
-from datadriven.adversaries import Dense, Table
+from datadriven.adversaries import adversary_for
+from datadriven.calibration import affordable_share, row_costs
 from datadriven.frames import Frame, Whitened
-from datadriven.laws import Law, as_law
+from datadriven.laws import as_law
 from datadriven.learned import CHUNK, Privatizer, Release, coded, column_names
 from datadriven.networks import Layout
-from datadriven.privatizers import PRIVATIZERS, BuiltIn, Encoder, Statistics, build
+from datadriven.privatizers import PRIVATIZERS, Statistics, build, unstacked
 from datadriven.recipes import RECIPES, Recipe
 from datadriven.smoothing import smoothed
 from datadriven.training import Distortion, Game, Rows, checked_device, train
 from gaussleak.data.audit import audit
-from gaussleak.mechanisms import guard
 from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
+from gaussleak.numerics.arrays import IntArray, Seed
 
 FEWEST_OF_A_CLASS = 10
 FEWEST_HELD_OUT = 4
 MOST_COLUMNS = 5000
-SAMPLE_ROWS = 50_000
-CALIBRATION_DRAWS = 4
 
 
 def fit(
@@ -110,18 +107,18 @@ def fit_budgets(
     own_modules = name == "own" or adversary is not None or decoder is not None
     if own_modules and len(amounts) > 1:
         raise ValueError(f"modules of your own take one budget at a time, got {len(amounts)} budgets")
+    if y is not None and distortion is None:
+        raise ValueError("y goes with a distortion that uses it, such as distortion=datadriven.task_loss")
     rebuilds = (name == "encoder" or decoder is not None) and distortion is None
 
     kept, held = _split(codes, held_out, source)
-    if (values[kept] == values[kept[0]]).all():
-        raise ValueError("x must vary, but its rows are all the same")
     whitened = not (paper or own_modules or distortion)
-    frame = Whitened.of(torch.tensor(values[kept])) if whitened else Frame()
+    frame = (Whitened if whitened else Frame).of(torch.tensor(values[kept]))
     if not rebuilds:
-        values = guard.continuous(values, source, allow_discrete=allow_discrete, moved=frame.varies)
+        values = frame.guarded(values, source, allow_discrete)
     labels = torch.tensor(codes)
     data = Rows(frame.inside(torch.tensor(values)), labels, labels if y is None else _targets(y, len(values)))
-    training, testing = (data.take(torch.tensor(rows), torch.device("cpu")) for rows in (kept, held))
+    training, testing = (data.take(torch.tensor(rows)) for rows in (kept, held))
 
     lessons = training
     if whitened:
@@ -131,18 +128,19 @@ def fit_budgets(
     layout = Layout(len(amounts), training.x[0].numel(), len(classes), paper)
     # Under a distortion of unknown units, the built-in privatizers start as if the budget were ample.
     affordable = torch.tensor(amounts) * (math.inf if distortion else 1)
-    statistics = Statistics.of(training.x, training.c, affordable, frame.costs(layout.columns))
+    statistics = Statistics.of(training.x, training.c, affordable, frame.costs())
     if not isinstance(privatizer, nn.Module):
         privatizer, its_decoder = build(name, layout, generator)
         privatizer.prepare(statistics)
         decoder = decoder or its_decoder
     if adversary is None:
-        adversary = _adversary(privatizer, layout, statistics, training, generator, source)
+        adversary = adversary_for(privatizer, layout, training, statistics.pull, generator, source)
     game = Game(privatizer, adversary, decoder or nn.Identity(), distortion or frame.squared_error)
     train(
         game,
         *lessons,
         budget=amounts,
+        headroom=getattr(privatizer, "headroom", 1.0),
         metric=metric,
         recipe=recipe,
         device=device,
@@ -153,9 +151,12 @@ def fit_budgets(
     game.modules().cpu()
     results, diagnostics = [], _adversary_accuracy(game, testing, len(amounts), source)
     for run, budget in enumerate(amounts.tolist()):
-        single = replace(game, privatizer=_single(game.privatizer, run), decoder=_single(game.decoder, run))
+        single = replace(
+            game, privatizer=unstacked(game.privatizer, run), decoder=unstacked(game.decoder, run)
+        )
         release = Release(single.privatizer, single.decoder, frame, rebuilds)
-        share, costs = _calibrate(single, budget, (testing, training), not rebuilds)
+        share = 1.0 if rebuilds else affordable_share(single, (testing, training), budget)
+        costs = row_costs(single, testing, share)
         release.share.fill_(share)
         report = audit(release(values[held], codes[held], source), codes[held], columns=False, rng=source)
         figures = budget, float(costs.mean()), float(costs.std() / math.sqrt(len(costs)))
@@ -192,62 +193,8 @@ def _targets(y: ArrayLike, rows: int) -> Tensor:
 
 
 @torch.no_grad()
-def _adversary(
-    privatizer: nn.Module,
-    layout: Layout,
-    statistics: Statistics,
-    rows: Rows,
-    generator: torch.Generator,
-    rng: np.random.Generator,
-) -> nn.Module:
-    """The built-in adversary, set to the range that the release will have."""
-    x, c = rows.x[:SAMPLE_ROWS], rows.c[:SAMPLE_ROWS]
-    if not isinstance(privatizer, BuiltIn):
-        x, c = x[:CHUNK], c[:CHUNK]
-        return Dense(layout, as_law(privatizer.cpu().eval()(x, c)).sample(x, rng), generator)
-    if isinstance(privatizer, Encoder) or not layout.nimble:
-        return Dense(layout, x, generator)
-    pull = statistics.pull[c].view_as(x)
-    return Table(layout, torch.cat([x + part * pull for part in (0, 0, 0.25, 0.5, 0.75, 1)]))
-
-
-@torch.no_grad()
 def _adversary_accuracy(game: Game, rows: Rows, runs: int, rng: np.random.Generator) -> list[float]:
     """How often each run's training adversary is right about these rows."""
     x, c, _ = (torch.cat([part[:CHUNK]] * runs) for part in rows)
     guesses = game.adversary(as_law(game.privatizer(x, c)).sample(x, rng)).argmax(1)
     return (guesses == c).view(runs, -1).double().mean(1).tolist()
-
-
-def _single(stack: nn.Module, run: int) -> nn.Module:
-    """One run of a stack."""
-    single = copy.deepcopy(stack).cpu()
-    if isinstance(single, BuiltIn):
-        single.layout = replace(single.layout, runs=1)
-        for values in (*single.parameters(), *single.buffers()):
-            values.data = values.data[run : run + 1].clone()
-    return single
-
-
-@torch.no_grad()
-def _calibrate(game: Game, budget: float, parts: Sequence[Rows], movable: bool) -> tuple[float, FloatArray]:
-    """The largest share (see `Law.restrained`) that keeps every part within the budget; the first's costs."""
-
-    def costs(rows: Rows, share: float) -> Tensor:
-        noise, chunks = torch.Generator().manual_seed(0), []
-        for chunk in map(
-            Rows._make,
-            zip(*(part[:SAMPLE_ROWS].split(CHUNK // CALIBRATION_DRAWS) for part in rows), strict=True),
-        ):
-            law = as_law(game.privatizer(chunk.x, chunk.c)).restrained(chunk.x, share)
-            chunks.append(game.cost(*law.draw(chunk.x, CALIBRATION_DRAWS, noise), chunk).double())
-        return torch.cat(chunks)
-
-    def excess(share: float) -> float:
-        return max(float(costs(rows, share).mean()) for rows in parts) / budget - (1 - 1e-6)
-
-    x, c, _ = (part[:2] for part in parts[0])
-    law = as_law(game.privatizer(x, c))
-    movable = movable and type(law) is Law and law.mean.shape == x.shape
-    share = brentq(excess, 0, 1, rtol=1e-6, xtol=1e-30) if movable and excess(1) > 0 > excess(0) else 1.0
-    return share, costs(parts[0], share).numpy()

@@ -17,13 +17,10 @@ from datadriven.privatizers import BuiltIn, build
 from datadriven.storage import load_weights, save_weights
 from gaussleak.data.audit import AuditReport
 from gaussleak.data.tables import encode_labels
-from gaussleak.mechanisms import guard
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
 
 CHUNK = 4096
-# This much noise on every step, in double precision, covers the traces that rounding leaves of the class.
-DITHER = 1e-9
 
 
 class Release(nn.Module):
@@ -57,7 +54,9 @@ class Release(nn.Module):
             return self.frame.outside(self.decoder(z))
         if not isinstance(self.privatizer, BuiltIn):
             return z.double()
-        return self.frame.moved(x, z - inside + DITHER * torch.from_numpy(rng.standard_normal(z.shape)))
+        return self.frame.moved(x, z - inside) + self.frame.dither * torch.from_numpy(
+            rng.standard_normal(x.shape)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +105,7 @@ class Privatizer:
         if codes.min() < 0:
             raise ValueError(f"c has a label that fit did not see, at index {codes.argmin()}")
         if not self.modules.rebuilds:
-            moved = self.modules.frame.varies
-            values = guard.continuous(values, generator, allow_discrete=allow_discrete, moved=moved)
+            values = self.modules.frame.guarded(values, generator, allow_discrete)
         return self.modules(values, codes, generator)
 
     def save(self, path: str | Path) -> None:
@@ -124,7 +122,7 @@ class Privatizer:
 def load(
     path: str | Path, *, privatizer: nn.Module | None = None, decoder: nn.Module | None = None
 ) -> Privatizer:
-    """Read a saved privatizer. If it was fitted with modules of your own, pass fresh ones of the same form."""
+    """Read a saved privatizer. If it has modules of your own, pass fresh ones of the same form."""
     weights, header = load_weights(path)
     if "rebuilds" not in header:
         raise ValueError(f"{path} was not written by Privatizer.save")
@@ -134,7 +132,8 @@ def load(
         decoder = decoder or its_decoder
     if privatizer is None:
         raise ValueError(f"{path} holds the weights of a module of your own: pass one as privatizer=")
-    frame = Whitened(header["shape"], len(weights["frame.whiten"])) if "frame.whiten" in weights else Frame()
+    shape, axes = header["shape"], weights.get("frame.variances")
+    frame = Frame(shape) if axes is None else Whitened(shape, len(axes))
     modules = Release(privatizer, decoder, frame, header.pop("rebuilds"))
     try:
         modules.load_state_dict(weights)

@@ -1,5 +1,7 @@
 """The built-in privatizers, as stacks."""
 
+import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -8,9 +10,11 @@ from torch.nn.functional import one_hot, softplus
 
 from datadriven.laws import Law
 from datadriven.networks import Layout, Perceptron
+from gaussleak.numerics.arrays import FloatArray
 
 # The gate learns more slowly than the shift: once shut or fully open, it has no gradient left to return by.
 GATE_PACE = 0.4
+FIRST_SHARE, MOST_HEADROOM = 0.2, 1000
 LEAST_SPREAD = 1e-6
 
 
@@ -41,9 +45,12 @@ class Statistics(NamedTuple):
 
 
 class BuiltIn(nn.Module):
+    """A stack, with the `pace` and the `headroom` to train it at."""
+
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.layout, self.pace = layout, 4 if layout.nimble else 1
+        self.headroom: float | FloatArray = 1.0
 
     def prepare(self, statistics: Statistics) -> None:
         """Take starting values and units from the data."""
@@ -80,7 +87,8 @@ class Residual(BuiltIn):
     """A network gives each row a shift, a noise scale and a gate: the probability of touching it at all.
 
     It starts by moving the classes onto the overall mean for as many rows as the budget pays for. So the
-    classes overlap from the first round, however far apart they are, and the loss has a gradient.
+    classes overlap from the first round, however far apart they are, and the loss has a gradient. A thin
+    overlap is easily lost for good, so a small budget starts with headroom, enough for a fifth of the rows.
     """
 
     def __init__(self, layout: Layout, generator: torch.Generator) -> None:
@@ -99,9 +107,13 @@ class Residual(BuiltIn):
 
     @torch.no_grad()
     def prepare(self, statistics: Statistics) -> None:
-        gate = statistics.share.clamp(1e-9, 0.95)
+        headroom = (FIRST_SHARE / statistics.share).clamp(1, MOST_HEADROOM)
+        self.headroom = headroom.flatten().double().numpy()
+        gate = (statistics.share * headroom).clamp(1e-9, 0.95)
         self.means[:], self.spreads[:], self.pull[:] = statistics[:3]
-        self.unit[:] = torch.minimum(statistics.spreads.mean(0), statistics.allowance / gate.sqrt())
+        self.unit[:] = torch.minimum(
+            statistics.spreads.mean(0), statistics.allowance * (headroom / gate).sqrt()
+        )
         self.first_gate[:] = gate.logit()
 
     def forward(self, x: Tensor, c: Tensor) -> Law:
@@ -151,3 +163,13 @@ def build(name: str, layout: Layout, generator: torch.Generator) -> tuple[BuiltI
     if name == "residual":
         return Residual(layout, generator), None
     return Affine(layout, generator, noisy=name == "noisy"), None
+
+
+def unstacked(stack: nn.Module, run: int) -> nn.Module:
+    """A copy of one run of a built-in stack. Any other module is a single run already."""
+    single = copy.deepcopy(stack)
+    if isinstance(single, BuiltIn):
+        single.layout = replace(single.layout, runs=1)
+        for values in (*single.parameters(), *single.buffers()):
+            values.data = values.data[run : run + 1].clone()
+    return single

@@ -33,7 +33,7 @@ class Recipe:
     weight_decay: float = 0.0
     """AdamW's decay of the privatizer's weights."""
     decay: bool = True
-    """Whether the privatizer's rate falls to 0 along a cosine, and the adversary's to a fifth."""
+    """Whether the privatizer's rate warms up and then falls to 0, while the adversary's falls to a fifth."""
     averaged: float = 0.2
     """The last share of the rounds, over which the privatizer's weights are averaged."""
     constraint: str = "lagrangian"
@@ -50,6 +50,7 @@ class Recipe:
         checks.choice("constraint", self.constraint, ("lagrangian", "penalty"))
         checks.choice("networks", self.networks, ("tuned", "paper"))
         checks.probability("averaged", self.averaged)
+        checks.nonnegative("weight_decay", self.weight_decay)
         for name in (
             "rounds",
             "batch",
@@ -76,7 +77,9 @@ class Recipe:
         return self.first_alpha * (self.alpha / self.first_alpha) ** done
 
 
-DEFAULT = Recipe(alpha=30, rate=0.005, adversary_rate=0.003, weight_decay=0.03, multiplier=0.02)
+DEFAULT = Recipe(
+    first_alpha=3, alpha=40, rate=0.005, adversary_rate=0.003, weight_decay=0.03, multiplier=0.02
+)
 PAPER = Recipe(
     loss="sibson",
     first_alpha=None,

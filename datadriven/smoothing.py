@@ -8,11 +8,11 @@ from sklearn.metrics import euclidean_distances
 
 from gaussleak.numerics.arrays import FloatArray, IntArray
 
-# With this many rows for each column, the networks train on the rows themselves.
-AMPLE_ROWS = 2000
 MOST_ROWS, MOST_CELLS = 200_000, 20_000_000
-WIDTHS = np.geomspace(0.01, 1, 21)
+WIDTHS = np.geomspace(0.01, 1, 13)
 JUDGES, NEIGHBOURS = 300, 5000
+# Widths whose log-likelihoods for a row are this close count as tied, and the widest of them wins.
+TIE = 0.01
 RIDGE = 1e-9
 
 
@@ -20,12 +20,12 @@ def smoothed(x: FloatArray, c: IntArray, rng: np.random.Generator) -> tuple[Floa
     """Many noisy copies of the whitened rows `x`, which come in a random order, and their labels.
 
     A copy is mean + √(1-h²)·(x - mean) + h·noise, where the noise has the class's covariance, shrunk towards
-    the pooled one. So each class keeps its mean and, nearly, its covariance. The width h is drawn from 0 up
-    to the one under which left-out rows are likeliest: 1 for Gaussian data, and less for more structure.
-    The narrow copies keep the skew and the edges that the likeliest width would blur.
+    the pooled one. So each class keeps its mean and, nearly, its covariance. The widest h is the one under
+    which left-out rows are likeliest: near 1 for Gaussian data, and less where there is more structure. In
+    d columns that choice blurs skew and edges, so each copy's h is drawn from 1/d of it up to all of it.
     """
     copies = min(MOST_ROWS // len(x), MOST_CELLS // x.size)
-    if len(x) >= AMPLE_ROWS * x.shape[1] or copies < 2:
+    if copies < 2:
         return x, c
     classes = range(c.max() + 1)
     means = np.array([x[c == label].mean(0) for label in classes])
@@ -34,7 +34,7 @@ def smoothed(x: FloatArray, c: IntArray, rng: np.random.Generator) -> tuple[Floa
     parts = []
     for label in classes:
         own, rows = _standardised(standard[c == label], ledoit_wolf(standard[c == label])[0])
-        width = rng.uniform(0, _width(rows), (copies * len(rows), 1))
+        width = _width(rows) * rng.uniform(1 / x.shape[1], 1, (copies * len(rows), 1))
         rows = np.tile(rows, (copies, 1))
         rows = np.sqrt(1 - width**2) * rows + width * rng.standard_normal(rows.shape)
         parts.append(means[label] + rows @ (pooled @ own).T)
@@ -55,4 +55,5 @@ def _width(rows: FloatArray) -> float:
         np.fill_diagonal(distances, np.inf)
         return logsumexp(-distances / (2 * width**2), axis=1).mean() - rows.shape[1] * np.log(width)
 
-    return max(WIDTHS, key=likelihood)
+    scores = np.array([likelihood(width) for width in WIDTHS])
+    return WIDTHS[scores >= scores.max() - TIE].max()

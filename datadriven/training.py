@@ -21,6 +21,8 @@ Distortion = Callable[[Any, Tensor, Tensor], Tensor]
 CHECK_EVERY = 25
 # The share of the rounds over which the privatizer gathers speed, while the adversary finds its feet.
 WARM_UP = 0.1
+# The share over which any headroom is taken away.
+TIGHTENING = 0.5
 
 
 def squared_error(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ class Rows(NamedTuple):
     c: Tensor
     y: Tensor
 
-    def take(self, index: Tensor, device: torch.device) -> "Rows":
+    def take(self, index: Tensor, device: str | torch.device = "cpu") -> "Rows":
         return Rows(*(part[index.to(part.device)].to(device) for part in self))
 
 
@@ -104,6 +106,7 @@ def train(
     y: Tensor | None = None,
     *,
     budget: float | Sequence[float] | FloatArray,
+    headroom: float | FloatArray = 1.0,
     metric: str = "map",
     recipe: Recipe = DEFAULT,
     device: str | torch.device = "cpu",
@@ -114,7 +117,8 @@ def train(
 
     A round encodes one batch once. The adversary takes its steps on fresh draws from that encoding, and the
     privatizer and decoder then take one. With several budgets, the modules must be stacks, as the built-in
-    ones are: each batch holds one block of rows for each budget. Divergence raises RuntimeError.
+    ones are: each batch holds one block of rows for each budget. The budget starts `headroom` times
+    larger, and shrinks to its value over the first rounds. Divergence raises RuntimeError.
     """
     bound = BOUNDS[checks.choice("metric", metric, tuple(BOUNDS))]
     privacy_loss = ESTIMATES.get(recipe.loss, bound)
@@ -128,7 +132,7 @@ def train(
     ours, theirs = _trainable(game.privatizer, game.decoder), _trainable(game.adversary)
     our_adam = _adam(ours, recipe.rate * getattr(game.privatizer, "pace", 1), recipe, recipe.weight_decay)
     their_adam = _adam(theirs, recipe.adversary_rate * getattr(game.adversary, "pace", 1), recipe)
-    price = _Price(recipe, budgets)
+    price = _Price(recipe, budgets, budgets.new_tensor(checks.positive("headroom", headroom)))
     first_averaged = rounds - int(recipe.averaged * rounds)
     averages = [weights.detach().clone() for weights in ours if first_averaged < rounds]
     history = budgets.new_zeros(3, rounds, runs)
@@ -183,17 +187,18 @@ def train(
 class _Price:
     """The slope of the constraint's term: what a unit of distortion adds to the privatizer's loss."""
 
-    def __init__(self, recipe: Recipe, budgets: Tensor) -> None:
-        self.recipe, self.budgets = recipe, budgets
+    def __init__(self, recipe: Recipe, budgets: Tensor, headroom: Tensor) -> None:
+        self.recipe, self.budgets, self.headroom = recipe, budgets, headroom
         self.log_multiplier = torch.full_like(budgets, math.log(recipe.multiplier))
 
     def __call__(self, distortion: Tensor, done: float) -> Tensor:
+        budgets = self.budgets * self.headroom ** max(0, 1 - done / TIGHTENING)
         if self.recipe.constraint == "penalty":
-            return (1 + 10 * done) * (distortion > self.budgets)
+            return (1 + 10 * done) * (distortion > budgets)
         # An augmented Lagrangian in its exponential form, which needs no unit for the multiplier.
-        excess = (distortion / self.budgets - 1).clamp(max=1)
+        excess = (distortion / budgets - 1).clamp(max=1)
         self.log_multiplier = (self.log_multiplier + self.recipe.multiplier_rate * excess).clamp(-7, 7)
-        return (self.log_multiplier + 2 * excess).exp() / self.budgets
+        return (self.log_multiplier + 2 * excess).exp() / budgets
 
 
 def _trainable(*modules: nn.Module) -> list[nn.Parameter]:
