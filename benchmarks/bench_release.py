@@ -24,7 +24,7 @@ def one_hot(table: pd.DataFrame, like: pd.DataFrame) -> np.ndarray:
         if pd.api.types.is_numeric_dtype(column):
             parts.append((table[[name]].to_numpy(float) - column.mean()) / column.std(ddof=0))
         else:
-            kinds = column.fillna("").unique().to_numpy(object)
+            kinds = np.asarray(column.fillna("").unique(), dtype=object)
             parts.append((table[[name]].fillna("").to_numpy(object) == kinds) / np.sqrt(2))
     return np.hstack(parts) / np.sqrt(like.shape[1])
 

@@ -64,7 +64,8 @@ def trials(mode: str, count: int, sizes: tuple[int, ...] = SIZES) -> pd.DataFram
         table = population.sample(np.maximum(2, rng.multinomial(rows, prior)), rng)
         limit = rng.uniform(0.05, 0.7) if mode == "budget" else rng.uniform(1 / len(prior) + 0.03, 0.9)
         try:
-            result = gl.release(table, private="label", rng=rng, **{mode: limit})
+            # With few kinds of row, different people look like copies.
+            result = gl.release(table, private="label", allow_copies=True, rng=rng, **{mode: limit})
         except ValueError as error:
             if "cannot be" not in str(error):
                 raise

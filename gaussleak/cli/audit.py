@@ -6,11 +6,13 @@ import click
 
 import gaussleak as gl
 from gaussleak.cli.common import json_option, print_json
-from gaussleak.cli.tables import load_table, table_options
+from gaussleak.cli.tables import drop_option, file_argument, load_table, private_option, reading_options
 
 
 @click.command()
-@table_options
+@file_argument
+@private_option
+@drop_option
 @click.option(
     "--max-rows",
     type=click.IntRange(min=100),
@@ -20,14 +22,21 @@ from gaussleak.cli.tables import load_table, table_options
 )
 @click.option("--seed", type=click.IntRange(min=0), help="A seed, for a repeatable audit.")
 @json_option
+@reading_options
 def audit(max_rows: int, seed: int | None, as_json: bool, **source: Any) -> None:
     """Measure how much a table gives away about one of its columns.
 
     Fresh attackers learn to guess the private column from the others in FILE (CSV, TSV or Parquet), and
     the best is scored on rows that it has not seen. Finding nothing proves nothing.
     """
+    from gaussleak.data.tables import check_spelling, is_identifier
+
     table, private = load_table(**source)
-    report = gl.audit(table.drop(columns=private), table[private], max_rows=max_rows, progress=True, rng=seed)
+    labels = table.pop(private)
+    for name, column in table.items():
+        if not is_identifier(column):
+            check_spelling(column, f"column {name!r}")
+    report = gl.audit(table, labels, max_rows=max_rows, progress=True, rng=seed)
     if as_json:
         print_json(report.to_dict())
     else:

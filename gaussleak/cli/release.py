@@ -1,6 +1,8 @@
 """`gaussleak release` and `gaussleak apply`."""
 
-from contextlib import ExitStack
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import click
 
 import gaussleak as gl
 from gaussleak.cli.common import json_option, print_json
-from gaussleak.cli.tables import load_table, table_options
+from gaussleak.cli.tables import drop_option, file_argument, load_table, private_option, reading_options
 from gaussleak.files import replacing
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
@@ -32,7 +34,9 @@ def _read_weights(_: click.Context, __: click.Parameter, pairs: tuple[str, ...])
 
 
 @click.command()
-@table_options
+@file_argument
+@private_option
+@drop_option
 @click.option("--budget", type=float, help="The most distortion allowed; try 0.2.")
 @click.option("--max-balanced-accuracy", type=float, help="The highest certificate allowed, such as 0.6.")
 @output_option
@@ -44,15 +48,18 @@ def _read_weights(_: click.Context, __: click.Parameter, pairs: tuple[str, ...])
     metavar="COLUMN=W",
     help="Count a column's distortion W times. Repeat it for several.",
 )
+@click.option("--allow-copies", is_flag=True, help="Rows that repeat are different people.")
 @click.option("--save", type=NEW_FILE, help="Save the mechanism, for `apply`. Guard it like the raw table.")
 @click.option("--plot", type=NEW_FILE, help="Plot the trade-off over budgets: .png, .pdf or .svg.")
 @seed_option
 @json_option
+@reading_options
 def release(
     budget: float | None,
     max_balanced_accuracy: float | None,
     output: Path,
     weights: dict[str, float],
+    allow_copies: bool,
     save: Path | None,
     plot: Path | None,
     seed: int | None,
@@ -71,12 +78,15 @@ def release(
         raise click.BadParameter(
             f"the name must end in one of {', '.join(PLOT_SUFFIXES)}", param_hint="--plot"
         )
-    _check_paths([source["file"]], output, save, plot)
-    # Each file takes its place only when all are ready.
-    with ExitStack() as files:
-        drafts = {path: files.enter_context(replacing(path)) for path in (output, save, plot) if path}
+    with _drafts([source["file"]], output, save, plot) as drafts:
         table, private = load_table(**source)
-        options: dict[str, Any] = {"private": private, "weights": weights, "progress": True, "rng": seed}
+        options: dict[str, Any] = {
+            "private": private,
+            "weights": weights,
+            "allow_copies": allow_copies,
+            "progress": True,
+            "rng": seed,
+        }
         result = gl.release(table, budget=budget, max_balanced_accuracy=max_balanced_accuracy, **options)
         gl.write_table(result.table, drafts[output])
         if save:
@@ -89,37 +99,45 @@ def release(
 
 @click.command()
 @click.argument("mechanism", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@table_options
+@file_argument
 @output_option
 @seed_option
 @json_option
+@reading_options
 def apply(mechanism: Path, output: Path, seed: int | None, as_json: bool, **source: Any) -> None:
     """Release new rows with a mechanism saved by `release --save`.
 
     FILE needs the private column and the columns that were released; others are left out. Apply it to new
     people only: two releases of one person give more away than one.
     """
-    _check_paths([mechanism, source["file"]], output)
-    fitted = gl.TableMechanism.load(mechanism)
-    with replacing(output) as draft:
-        table, _ = load_table(private=fitted.private, drop=(), **source)
+    with _drafts([mechanism, source["file"]], output) as drafts:
+        fitted = gl.TableMechanism.load(mechanism)
+        known = {**fitted.categories, fitted.private: fitted.classes}
+        table, _ = load_table(private=fitted.private, known=known, **source)
         result = fitted.apply(table, progress=True, rng=seed)
-        gl.write_table(result.table, draft)
+        gl.write_table(result.table, drafts[output])
         report = result.to_dict() if as_json else result.summary()
     _print(report, output)
 
 
-# The mechanism knows which columns are private and which are released.
-apply.params = [option for option in apply.params if option.name not in ("private", "drop")]
-
-
-def _check_paths(inputs: list[Path], output: Path, *others: Path | None) -> None:
-    """Refuse, before any work, to write over an input or to write one file twice."""
+@contextmanager
+def _drafts(inputs: list[Path], output: Path, *others: Path | None) -> Iterator[dict[Path, Path]]:
+    """A scratch path for each output. They take their places together, when all are ready."""
     from gaussleak.data.tables import table_format
 
     table_format(output)
+    paths = [path for path in (output, *others) if path]
+    _check_paths(inputs, paths)
+    with ExitStack() as signals, ExitStack() as files:
+        yield {path: files.enter_context(replacing(path)) for path in paths}
+        # Ctrl-C between two of the moves would leave new files beside old ones.
+        signals.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+
+
+def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
+    """Refuse, before any work, to write over an input or to write one file twice."""
     taken = list(inputs)
-    for path in filter(None, (output, *others)):
+    for path in outputs:
         for other in taken:
             if path.resolve() == other.resolve() or (
                 path.exists() and other.exists() and path.samefile(other)

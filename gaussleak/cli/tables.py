@@ -1,6 +1,6 @@
 """The options and the reading that the commands on tables share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +9,14 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPTIONS = [
-    click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
-    click.option(
-        "--private", required=True, metavar="COLUMN", help="The column that holds the private label."
-    ),
-    click.option(
-        "--drop", multiple=True, metavar="COLUMNS", help="Columns to leave out: repeat it, or use commas."
-    ),
+file_argument = click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+private_option = click.option(
+    "--private", required=True, metavar="COLUMN", help="The column that holds the private label."
+)
+drop_option = click.option(
+    "--drop", multiple=True, metavar="COLUMNS", help="Columns to leave out: repeat it, or use commas."
+)
+_READING_OPTIONS = [
     click.option("--separator", metavar="CHAR", help="The character between cells.  [default: found]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: found]"),
     click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="The text encoding."),
@@ -26,16 +26,16 @@ _OPTIONS = [
     ),
     click.option("--text", multiple=True, metavar="COLUMNS", help="Columns to read as text, not as numbers."),
     click.option(
-        "--label-case",
+        "--case",
         type=click.Choice(["merge", "keep"]),
-        help="Whether labels that differ only in letter case are one class or several.",
+        help="Whether values that differ only in letter case, like Yes and yes, are one or two.",
     ),
 ]
 
 
-def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add FILE, --private, --drop and the options for reading. Pass them all on to `load_table`."""
-    for option in reversed(_OPTIONS):
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading a file. Pass them all on to `load_table`."""
+    for option in reversed(_READING_OPTIONS):
         command = option(command)
     return command
 
@@ -43,37 +43,42 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
 def load_table(
     file: Path,
     private: str,
-    drop: tuple[str, ...],
+    drop: tuple[str, ...] = (),
+    known: Mapping[str, Collection[str]] | None = None,
     *,
     separator: str | None,
     text: tuple[str, ...],
-    label_case: str | None,
+    case: str | None,
     **reading: Any,
 ) -> tuple["pd.DataFrame", str]:
-    """The table in `file` without the dropped columns, and its own spelling of the private column."""
+    """The table in `file` without the dropped columns, and its own spelling of the private column.
+
+    `known` gives, by column, the spellings that --case merges others into.
+    """
     from gaussleak.data import tables
 
     # Columns on their way out stay text, so that no fault in them stops the reading.
     unparsed = [name for value in (*drop, *text) for name in (value, *value.split(","))]
     separator = "\t" if separator in (r"\t", "tab") else separator
     table = tables.read_table(file, separator=separator, text=unparsed, **reading)
+    _named(table, text, "text column")
+    features, labels = tables.split_private(table, private, _named(table, drop, "dropped column"))
+    table = features.join(labels)
+    for name, column in table.items() if case else ():
+        if found := tables.variants(column, (known or {}).get(str(name), ())):
+            merged = column.mask(column.isin(found), column.map(found))
+            table[name] = merged if case == "merge" else column.astype("category")
+    return table, str(labels.name)
 
-    def listed(values: tuple[str, ...], argument: str) -> list[Any]:
-        """Commas separate names, unless the whole is a name."""
-        names = []
-        for value in values:
-            try:
-                names.append(tables.find_column(table, value))
-            except ValueError:
-                names += [
-                    tables.find_column(table, name, argument) for name in value.split(",") if name.strip()
-                ]
-        return names
 
-    listed(text, "text column")
-    features, labels = tables.split_private(table, private, listed(drop, "dropped column"))
-    if label_case == "keep":
-        labels = labels.astype("category")
-    elif label_case == "merge":
-        labels = labels.map(tables.labels.loosely)
-    return features.join(labels), str(labels.name)
+def _named(table: "pd.DataFrame", values: tuple[str, ...], argument: str) -> list[Any]:
+    """The columns that an option names. Commas separate names, unless the whole is a name."""
+    from gaussleak.data.tables import find_column
+
+    names = []
+    for value in values:
+        try:
+            names.append(find_column(table, value))
+        except ValueError:
+            names += [find_column(table, name, argument) for name in value.split(",") if name.strip()]
+    return names

@@ -21,6 +21,7 @@ def release_tradeoff(
     budgets: ArrayLike | None = None,
     drop: Any = (),
     weights: Mapping[Any, float] | None = None,
+    allow_copies: bool = False,
     mark: ReleaseResult | None = None,
     progress: bool = False,
     rng: Seed = None,
@@ -33,7 +34,14 @@ def release_tradeoff(
     call `gaussleak.data.release.tradeoff`.
     """
     lines = tradeoff(
-        table, private=private, budgets=budgets, drop=drop, weights=weights, progress=progress, rng=rng
+        table,
+        private=private,
+        budgets=budgets,
+        drop=drop,
+        weights=weights,
+        allow_copies=allow_copies,
+        progress=progress,
+        rng=rng,
     )
     raw, trials = lines.iloc[0], lines.iloc[1:]
     ax = axes_or_new(ax)

@@ -36,7 +36,7 @@ def test_a_spreadsheets_file_gives_the_same_result(table, audit):
     clean = json.loads(audit(table.to_csv(index=False), "--json").output)
     table.loc[0, "Sex"] = table.Sex[0].upper()
     saved = "Survey;;\n;;\n" + table.to_csv(index=False, sep=";", decimal=",")
-    result = audit(saved.encode("cp1252"), "--json", "--encoding", "cp1252", "--label-case", "merge")
+    result = audit(saved.encode("cp1252"), "--json", "--encoding", "cp1252", "--case", "merge")
     assert json.loads(result.output) == clean
     assert clean["balanced_accuracy"] == pytest.approx(0.86, abs=0.04)
 
@@ -53,8 +53,8 @@ def test_dropped_columns_are_not_parsed_or_attacked(table, audit):
     [
         ("a,gender\n1,x\n", [], "private column 'sex' is not in the table; the columns are 'a', 'gender'"),
         ("age,sex\n1,x\n", ["--drop", "agee"], "did you mean 'age'"),
-        ("a,sex\n1,x\n2,X\n", [], "--label-case merge"),
-        ("a,sex\n1,x\n2,X\n", ["--label-case", "keep"], "2 different labels in 2 rows"),
+        ("a,sex\n1,x\n2,X\n", [], "--case merge"),
+        ("a,sex\n1,x\n2,X\n", ["--case", "keep"], "2 different labels in 2 rows"),
         ("a,sex\n", [], "at least one row"),
         ("a,sex\n1,x\n", ["--encoding", "latin-99"], "must name a text encoding"),
     ],

@@ -1,6 +1,7 @@
 """`gaussleak release` and `gaussleak apply`."""
 
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,57 @@ def test_a_late_failure_leaves_the_old_output(monkeypatch):
     Path("out.csv").write_text("old")
     assert "No space left" in run(f"{RELEASE} --budget 0.4 -o out.csv --save saved.zip").stderr
     assert Path("out.csv").read_text() == "old"
+
+
+def test_a_full_disk_is_named_and_leaves_nothing():
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    run(f"{RELEASE} --budget 0.4 -o out.csv --save saved.zip")
+    room = Path("saved.zip").stat().st_size - 100
+    gl.write_table(gl.read_table("in.csv").drop(columns="name"), "in.csv")
+    assert Path("in.csv").stat().st_size < room
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        result = run("release in.csv --private sex --seed 0 --budget 0.4 -o new.csv --save new.zip")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "File too large" in result.stderr
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "out.csv", "saved.zip"]
+
+
+@pytest.mark.parametrize(("moment", "written"), [("save", []), ("move", ["out.csv", "saved.zip"])])
+def test_ctrl_c_leaves_all_the_files_or_none(monkeypatch, moment, written):
+    move, handler = Path.replace, signal.getsignal(signal.SIGINT)
+
+    def interrupted(draft, target):
+        move(draft, target)
+        if target.name == "saved.zip" and (target.parent == Path()) == (moment == "move"):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    run(f"{RELEASE} --budget 0.4 -o out.csv --save saved.zip")
+    assert sorted(path.name for path in Path().iterdir()) == ["in.csv", *written]
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_a_link_to_the_input_is_the_input(link):
+    link(Path("link.csv"), "in.csv")
+    assert "it is an input" in run(f"{RELEASE} --budget 1 -o link.csv").stderr
+
+
+def test_letter_case_is_named_and_can_be_merged(table):
+    run(f"{RELEASE} --budget 0.4 -o clean.csv --save saved.zip")
+    run("apply saved.zip in.csv -o applied.csv --seed 0")
+    table.assign(town=table.town.str.upper(), sex=table.sex.str.upper()).to_csv("loud.csv", index=False)
+    run("apply saved.zip loud.csv -o again.csv --seed 0 --case merge")
+    assert Path("again.csv").read_bytes() == Path("applied.csv").read_bytes()
+    table.loc[::7, "town"] = table.town.str.lower()
+    table.to_csv("in.csv", index=False)
+    assert "--case merge" in run(f"{RELEASE} --budget 0.4 -o out.csv").stderr
+    assert "--case merge" in run("audit in.csv --private sex").stderr
+    run(f"{RELEASE} --budget 0.4 -o out.csv --case merge")
+    assert Path("out.csv").read_bytes() == Path("clean.csv").read_bytes()
 
 
 def test_plot(monkeypatch):

@@ -241,3 +241,13 @@ def test_each_end_of_the_interval_fails_at_most_one_time_in_forty(n0, n1, r0, r1
 
 def test_a_perfect_score_gives_the_exact_binomial_bound():
     assert bounds.interval(1.0, np.array([50, 50])) == pytest.approx((0.025 ** (1 / 100), 1))
+
+
+def test_ctrl_c_stops_the_network(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", interrupt)
+    z = np.random.default_rng(0).normal(size=(40, 70))
+    with pytest.raises(KeyboardInterrupt):
+        gl.audit(z, [0, 1] * 20, attackers=[default_attackers(z)["network"]], rng=0)

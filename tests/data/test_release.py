@@ -8,6 +8,8 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -146,7 +148,8 @@ def test_output_has_the_names_types_and_valid_values_of_the_input(tmp_path):
     table = every_type()
     result = gl.release(table, private="label", budget=0.25, rng=0)
     out, raw = result.table, table.drop(columns="label")
-    assert out.dtypes.equals(raw.dtypes)
+    assert out.dtypes.drop("ordered").equals(raw.dtypes.drop("ordered"))
+    assert out.ordered.dtype == pd.CategoricalDtype([3, 2, 1, 0], ordered=True)
     for name in ("codes", "flag", "maybe", "text", "objects", "ordered", "constant", 7):
         assert out[name].dropna().isin(raw[name]).all()
     for name in ("price", "single", "small", "huge", "nullable", "day", "zoned", "dates", "wait", "decimal"):
@@ -204,6 +207,45 @@ def test_no_one_is_released_as_themselves():
         assert "astronaut" not in set(codebook.job)
 
 
+@pytest.mark.parametrize("dtype", ["category", pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string()))])
+def test_rare_levels_reach_no_file(dtype, tmp_path):
+    table = people(100)
+    table["job"] = pd.Series(["astronaut", *table.job[1:]], index=table.index).astype(dtype)
+    assert "astronaut" in repr(pa.array(table.job))
+    result = gl.release(table, private="sex", budget=1, rng=0)
+    assert result.table.job.dtype == dtype
+    assert "astronaut" not in repr(pa.array(result.table.job))
+    gl.write_table(result.table, tmp_path / "out.parquet")
+    assert "astronaut" not in repr(pq.read_table(tmp_path / "out.parquet")["job"].chunks)
+
+
+def test_copies_are_refused_but_people_who_are_alike_are_not():
+    options = {"private": "sex", "budget": 1, "rng": 0}
+    alike = people(400).assign(height=lambda t: t.height // 10, age=lambda t: t.age // 20)
+    assert alike.duplicated().mean() > 0.5
+    assert gl.release(alike, **options).rows == 400
+    copied = pd.concat([people(200), people(200).sample(40, random_state=0)])
+    with pytest.raises(ValueError, match=r"of the 240 labelled rows repeat.*allow_copies"):
+        gl.release(copied, **options)
+    assert gl.release(copied, allow_copies=True, **options).rows == 240
+
+
+def test_the_summary_says_why_a_release_is_weak():
+    table = people(300).assign(title=lambda t: t.sex.map({"f": "Ms", "m": "Mr"}))
+    table.iloc[:2, 3] = "x"
+    result = gl.release(table, private="sex", max_balanced_accuracy=1, weights={"age": 2}, rng=0)
+    summary = " ".join(result.summary().split())
+    for words in ("Most of the leak", "budget: 'title'", "only 2 rows", "chance is 0.500", "flattered"):
+        assert words in summary
+    rows = table.iloc[result.order]
+    assert result.column_distortions["age"] == pytest.approx(distortion(rows, result.table[["age"]]))
+
+
+def test_tiny_classes_are_released_without_an_audit():
+    table = people(100).assign(sex=[*["a", "b"] * 10, *np.repeat(np.arange(40), 2).astype(str)])
+    assert gl.release(table, private="sex", budget=2, rng=0).audit is None
+
+
 def test_units_do_not_matter():
     table = people(200).assign(height=lambda t: t.height + np.random.default_rng(0).random(200))
     usual, tiny = (
@@ -233,6 +275,13 @@ def test_memory_stays_under_two_kilobytes_a_row():
     ("change", "options", "message"),
     [
         (lambda t: t.assign(name=[f"p{i}" for i in range(100)], id=range(100)), {}, "Drop .*'name', 'id'"),
+        (lambda t: t.assign(id=[0, *range(99)]), {}, "Drop .*'id'"),
+        (
+            lambda t: t.assign(name=[f"p{i // 2}" for i in range(100)]),
+            {},
+            "'name' has no value that is common",
+        ),
+        (lambda t: t.assign(job=["care", "Care", *t.job[2:]]), {}, "'job' has .* letter case.*row 2"),
         (lambda t: t.head(20).assign(sex=["f", "m"] * 10), {}, "too few rows"),
         (lambda t: t.assign(sex="f"), {}, "at least 2 different labels"),
         (lambda t: t.assign(sex=["x", *t.sex[1:]]), {}, "label in row 1 has no other"),

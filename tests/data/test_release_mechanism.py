@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,7 @@ def test_privatize_keeps_the_order_and_draws_at_the_stated_odds(mechanism):
     ("change", "message"),
     [
         (lambda t: t.assign(c=[0, 1, 2, 0]), "label in row 3 that the mechanism was not fitted"),
+        (lambda t: t.assign(kind="A"), "'kind' has values that differ only in letter case"),
         (lambda t: t.assign(c=None), "no label in any row"),
         (lambda t: t.drop(columns="x"), "fitted column 'x'"),
         (lambda t: t.drop(columns="c"), "private column 'c'"),
@@ -90,6 +92,18 @@ def test_categories_that_arrow_cannot_hold_are_saved_as_text(tmp_path):
     mechanism.save(tmp_path / "saved")
     again = gl.TableMechanism.load(tmp_path / "saved").apply(table, rng=0).table
     assert again.to_csv() == mechanism.apply(table, rng=0).table.to_csv()
+
+
+def test_a_version_1_file_keeps_its_meaning():
+    """The file was fitted to generated rows, and the figures were taken when it was saved."""
+    loaded = gl.TableMechanism.load(Path(__file__).with_name("mechanism_v1.zip"))
+    rows = pd.DataFrame({"x": [-1.0, 2.0], "kind": ["b", "a"], "day": pd.to_datetime(["2020-01-05", None])})
+    assert loaded.certified_balanced_accuracy == pytest.approx(0.78626039)
+    means = loaded.probabilities(rows, [0, 1]) @ loaded.codebook.x.to_numpy()
+    assert means == pytest.approx([-0.33696886, 1.40311617])
+    released = loaded.privatize(rows, [0, 1], rng=0)
+    assert set(released.kind) <= {"a", "b"}
+    assert released.day.dt.year.eq(2020).all()
 
 
 def rewrite(path, **changes):

@@ -51,6 +51,7 @@ SAME = {
     "title": "Pay, by city\n\n" + SEMICOLONS,
     "padded title": "Pay;;;\nSaved;2024-01-31;;\n;;;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "rows of dashes": CLEAN.replace("zip\n", "zip\n-,–,,---\n"),
     "empty columns": CLEAN.replace("\n", ",,,\n"),
     "separator after rows": CLEAN.replace("4\n", "4,\n"),
     "spaces": CLEAN.replace(",", " , "),
@@ -87,6 +88,8 @@ REFUSED = {
     "more than one column is named 'a'": "a,a\n1,2\n",
     "column 'a' holds numbers, but row 6": "a,b\n" + "1,x\n" * 5 + "SECRET,x\n",
     "column 'a' holds numbers, but row 31": "a\n" + "".join(f"{i}\n" for i in range(30)) + "SECRET\n" * 30,
+    "column 'a' holds dates, but row 1": "a\nSECRET\n" + "".join(f"2024-01-{i}\n" for i in range(10, 31)),
+    "the last row, 31, looks like a total": "a,b\n" + "x,1\n" * 30 + "Total,30\n",
     "decimals or thousands": "a;b\n1.234;x\n",
     "mixes units": "a,b\n5%,x\n0.05,y\n",
     "it is empty": "\n \n",
@@ -245,6 +248,6 @@ def test_labels_of_any_type():
 
 @pytest.mark.parametrize("twin", ["MALE", "male."])
 def test_labels_that_nearly_match_are_refused_unless_declared(twin):
-    with pytest.raises(ValueError, match=r"letter case.*rows 1 and 3"):
+    with pytest.raises(ValueError, match=r"letter case.*row 3"):
         encode_labels(["male", "female", twin])
     assert len(encode_labels(pd.Categorical(["male", "female", twin])).classes) == 3

@@ -29,6 +29,7 @@ MOST_NEIGHBOURS = 20_000
 # Boosting grows a tree for each class in each round.
 MOST_TREES = 400
 NETWORK_STEPS = 1000
+INTERRUPTED = "Training interrupted"
 
 _POOLS = ThreadpoolController()
 
@@ -125,7 +126,12 @@ class Attacker(ClassifierMixin, BaseEstimator):
             # The steps are limited on purpose: held-out rows judge the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            self.model_.fit(take(z, rows), codes[rows])
+            # scikit-learn's network turns Ctrl-C into this warning, and would carry on half trained.
+            warnings.filterwarnings("error", INTERRUPTED)
+            try:
+                self.model_.fit(take(z, rows), codes[rows])
+            except UserWarning as warning:
+                raise KeyboardInterrupt if str(warning).startswith(INTERRUPTED) else warning from None
         return self
 
     def predict_proba(self, z: Any) -> FloatArray:

@@ -120,9 +120,8 @@ class Summary(TransformerMixin, BaseEstimator):
         if x.shape[1] >= SUMMARISED_FROM:
             x, c = x[:SUMMARY_ROWS], c[:SUMMARY_ROWS]
             count = min(COMPONENTS, len(x))
-            self.axes_ = randomized_svd(x - x.mean(axis=0), count, n_iter=2, random_state=self.random_state)[
-                2
-            ]
+            centred = x - x.mean(axis=0)
+            _, _, self.axes_ = randomized_svd(centred, count, n_iter=2, random_state=self.random_state)
             self.kept_ = strongest_columns(x, c, KEPT_COLUMNS)
         return self
 

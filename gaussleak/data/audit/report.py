@@ -116,7 +116,7 @@ class AuditReport:
         if not (self.columns and self.leak_found):
             return []
         shown = self.columns[:SHOWN_COLUMNS]
-        names = [text if (text := str(column.name)).isprintable() else repr(text) for column in shown]
+        names = [printable(column.name) for column in shown]
         title = "Columns that leak most"
         width = max(map(len, [title, *names]))
         shuffled = shown[0].loss_when_shuffled is not None
@@ -125,6 +125,11 @@ class AuditReport:
             loss = f"{column.loss_when_shuffled:z16.3f}  " if shuffled else ""
             lines.append(f"{name:{width}}  {column.balanced_accuracy:5.3f}  {loss}{column.reading}")
         return lines
+
+
+def printable(name: Hashable) -> str:
+    """A column's name, with no control character left to act on a terminal."""
+    return text if (text := str(name)).isprintable() else repr(text)
 
 
 def _plain(name: Hashable) -> str | int:

@@ -50,8 +50,7 @@ def deal(z: Any, c: Any, test: Any, most: int, rng: np.random.Generator) -> Deal
         held_out = _mask(test, len(z))
     encoded = encode_labels(labels, name)
     enough = encoded.counts >= SMALLEST_CLASS
-    rare = int(encoded.counts[~enough].sum())
-    if enough.sum() < 2 or rare > encoded.counts.sum() / 2:
+    if enough.sum() < 2 or not mostly_common(encoded.counts):
         raise ValueError(
             f"an audit needs two classes or more, with most rows in classes of at least {SMALLEST_CLASS}, "
             f"but {name} has {len(enough):,} different labels in {encoded.counts.sum():,} rows. If it is a "
@@ -73,7 +72,12 @@ def deal(z: Any, c: Any, test: Any, most: int, rng: np.random.Generator) -> Deal
         if len(np.intersect1d(codes[train], codes[scored])) < 2:
             raise ValueError("test must hold at least two of the classes that the other rows hold")
         splits = [(sample(train, codes, most // 2, rng), sample(scored, codes, most // 2, rng))]
-    return Deal(z, codes, splits, encoded.unlabelled, rare)
+    return Deal(z, codes, splits, encoded.unlabelled, int(encoded.counts[~enough].sum()))
+
+
+def mostly_common(counts: IntArray) -> bool:
+    """Whether at least half the rows are in classes large enough to audit."""
+    return bool(counts[counts < SMALLEST_CLASS].sum() <= counts.sum() / 2)
 
 
 def folds(rows: IntArray, c: IntArray, count: int, rng: np.random.Generator) -> list[IntArray]:

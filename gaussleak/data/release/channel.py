@@ -103,11 +103,16 @@ class Lottery:
         """The drawn words as a table."""
         return self.schema.spell(self.words).iloc[drawn].reset_index(drop=True).set_axis(names, axis=1)
 
+    def column_distortions(self, drawn: IntArray) -> FloatArray:
+        """Each column's distortion in one draw, without its weight."""
+        columns = enumerate(self.schema.columns)
+        return np.array(
+            [column.cost(self.values[:, j], self.words[drawn, j]).mean() for j, column in columns]
+        )
+
     def distortion(self, drawn: IntArray) -> float:
         """The distortion of one draw."""
-        parts = blocks(np.arange(len(drawn)), self.values.shape[1])
-        total = sum(self.schema.cost(self.values[rows], self.words[drawn[rows]]).sum() for rows in parts)
-        return float(total / len(drawn))
+        return float(np.mean(self.column_distortions(drawn) * [c.weight for c in self.schema.columns]))
 
     @cached_property
     def expected_distortion(self) -> float:

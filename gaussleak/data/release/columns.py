@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from gaussleak.data.tables import as_numbers, column_kind
@@ -63,6 +64,7 @@ class Number:
         has_gaps = bool(np.isnan(values).any())
         known = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
         grids = TIME_GRIDS if column_kind(column) == "time" else NUMBER_GRIDS
+        # Numbers that were once in single precision lie further from their grid.
         noise = 2e-7 if np.array_equal(known, known.clip(-1e38, 1e38).astype(np.float32)) else 1e-15
         on_grid = (grid for grid in grids if _on_grid(known, grid, noise))
         levels, counts = np.unique(known, return_counts=True)
@@ -72,8 +74,20 @@ class Number:
         # The largest whole numbers round up, as floats, past what their type holds.
         high = float(np.nextafter(levels[-1], 0) if levels[-1] in (2.0**63, 2.0**64) else levels[-1])
         common = tuple(levels[counts >= FEWEST_OWNERS].tolist()) if repeats else ()
-        shape = float(known.mean()), scale, scale, float(levels[0]), high, next(on_grid, 0.0), common
-        return cls(key(column.name), weight, form, *shape, has_gaps), column.iloc[:0]
+        fitted = cls(
+            name=key(column.name),
+            weight=weight,
+            form=form,
+            mean=float(known.mean()),
+            scale=scale,
+            spread=scale,
+            low=float(levels[0]),
+            high=high,
+            grid=next(on_grid, 0.0),
+            levels=common,
+            has_gaps=has_gaps,
+        )
+        return fitted, column.iloc[:0]
 
     @property
     def width(self) -> int:
@@ -141,9 +155,15 @@ class Category:
     def fit(cls, column: pd.Series, weight: float) -> tuple["Category", pd.Series]:
         codes, keys = keyed(column)
         _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-        kept = min(MOST_CATEGORIES, max(1, np.count_nonzero(counts >= FEWEST_OWNERS)))
+        kept = min(MOST_CATEGORIES, np.count_nonzero(counts >= FEWEST_OWNERS))
+        if not kept:
+            raise ValueError(
+                f"column {column.name!r} has no value that is common enough to release: none has "
+                f"{FEWEST_OWNERS} rows in the half that is fitted. Merge its values, or drop it"
+            )
         rows = first[np.argsort(-counts, kind="stable")[:kept]]
-        return cls(key(column.name), weight, tuple(keys[code] for code in codes[rows])), column.iloc[rows]
+        fitted = cls(key(column.name), weight, tuple(keys[code] for code in codes[rows]))
+        return fitted, _without_other_levels(column.iloc[rows])
 
     @property
     def width(self) -> int:
@@ -187,6 +207,15 @@ def match(column: pd.Series, keys: tuple[str | None, ...]) -> IntArray:
     codes, found = keyed(column)
     places = {text: place for place, text in enumerate(keys)}
     return np.array([places.get(text, -1) for text in found])[codes]
+
+
+def _without_other_levels(values: pd.Series) -> pd.Series:
+    """A categorical's type lists every value that it ever had, and Parquet files keep that list."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.cat.remove_unused_categories()
+    if isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_dictionary(form := values.dtype.pyarrow_dtype):
+        return values.astype(pd.ArrowDtype(form.value_type)).astype(values.dtype)
+    return values
 
 
 def _on_grid(values: FloatArray, grid: float, noise: float) -> bool:

@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 
 from gaussleak.data.release import certificate, storage
 from gaussleak.data.release.channel import Lottery, WordChannel
-from gaussleak.data.release.columns import key, match
+from gaussleak.data.release.columns import Category, key, match
 from gaussleak.data.release.result import ReleaseResult, shuffled
-from gaussleak.data.release.rows import check_numbers
+from gaussleak.data.release.rows import Labelled, check_numbers
 from gaussleak.data.release.schema import Schema
-from gaussleak.data.tables import encode_labels, find_column
+from gaussleak.data.tables import check_spelling, encode_labels, find_column
 from gaussleak.data.tables.columns import check_table
 from gaussleak.data.tables.labels import label_series
 from gaussleak.mechanisms.base import Mechanism
@@ -58,6 +58,15 @@ class TableMechanism(Mechanism):
         return tuple(column.name for column in self.schema.columns)
 
     @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """For each column of categories, those that can be released, as text."""
+        return {
+            column.name: tuple(text for text in column.keys if text is not None)
+            for column in self.schema.columns
+            if isinstance(column, Category)
+        }
+
+    @property
     def codebook(self) -> pd.DataFrame:
         """Every row that can be released. Some may repeat, or never be used."""
         words = np.concatenate([channel.words for channel in self.channels])
@@ -99,14 +108,12 @@ class TableMechanism(Mechanism):
         positions = np.flatnonzero(labels >= 0)
         if not len(positions):
             raise ValueError(f"the private column {private!r} has no label in any row")
-        features, labels = self._features(table).iloc[positions], labels[positions]
-        lottery, counts = self._lottery(features, labels), np.bincount(labels, minlength=len(self.classes))
-        fresh = certificate.population_bound(lottery.law(labels), counts) if counts.all() else 1.0
+        rows = Labelled(self._features(table).iloc[positions], labels[positions], positions, len(table))
+        lottery = self._lottery(rows.table, rows.labels)
+        counts = np.bincount(rows.labels, minlength=len(self.classes))
+        fresh = certificate.population_bound(lottery.law(rows.labels), counts) if counts.all() else 1.0
         bound = max(fresh, self.certified_balanced_accuracy)
-        drawn = lottery.draw(generator)
-        return shuffled(
-            self, lottery, drawn, bound, features, labels, positions, len(table), progress, generator
-        )
+        return shuffled(self, rows, lottery, lottery.draw(generator), bound, progress, generator)
 
     def save(self, path: str | Path) -> None:
         """Write the mechanism to one file, whole or not at all, that only its owner can read."""
@@ -118,14 +125,18 @@ class TableMechanism(Mechanism):
         return cls(**storage.load(path))
 
     def _features(self, table: pd.DataFrame) -> pd.DataFrame:
-        names = {key(name): name for name in check_table(table).columns}
-        features = table[[names[find_column(names, name, "fitted column")] for name in self.columns]]  # type: ignore[index]
-        for _, column in features.items():
-            check_numbers(column)
+        places: dict[Any, int] = {key(name): j for j, name in enumerate(check_table(table).columns)}
+        features = table.iloc[
+            :, [places[find_column(places, name, "fitted column")] for name in self.columns]
+        ]
+        for (name, column), fitted in zip(features.items(), self.schema.columns, strict=True):
+            if not check_numbers(column) and isinstance(fitted, Category):
+                check_spelling(column, f"column {name!r}", fitted.keys)
         return features
 
     def _codes(self, labels: pd.Series, name: str) -> IntArray:
         """The fitted class of each label, or -1 where there is none."""
+        check_spelling(labels, name, self.classes)
         given = encode_labels(labels.astype("category"), name, least=0).codes >= 0
         codes = match(labels, self.classes)
         if (unseen := given & (codes < 0)).any():

@@ -1,7 +1,6 @@
 """A released table, with what is known about it."""
 
 import math
-import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.data.audit import AuditReport, audit
-from gaussleak.data.release.certificate import RISK
+from gaussleak.data.audit.rows import mostly_common
 from gaussleak.data.release.channel import Lottery
+from gaussleak.data.release.rows import Labelled, Rows
+from gaussleak.data.release.summary import summarise
 from gaussleak.numerics.arrays import IntArray
 
 if TYPE_CHECKING:
@@ -27,10 +28,12 @@ class ReleaseResult:
 
     #: The released rows, shuffled, without the private column or the index.
     table: pd.DataFrame
-    #: For each released row, its position in the input: `table.iloc[result.order]` lines up with it.
+    #: For each released row, its position in the input: `input.iloc[order]` lines up with `table`.
     order: IntArray
     #: The distortion of these very rows.
     distortion: float
+    #: The same for each column, by its name as text, without its weight.
+    column_distortions: dict[str, float]
     #: With 95% confidence, no attacker reads the label from a released row with higher balanced accuracy.
     certified_balanced_accuracy: float
     #: The number of rows left out because they have no label.
@@ -39,6 +42,7 @@ class ReleaseResult:
     mechanism: "TableMechanism"
     _raw: pd.DataFrame
     _labels: IntArray
+    _fitted_here: bool
     _progress: bool
     _audit_seed: int
 
@@ -59,7 +63,7 @@ class ReleaseResult:
 
     @cached_property
     def audit(self) -> AuditReport | None:
-        """Fresh attackers on the released rows, run on first use. None unless two classes have 10 rows."""
+        """Fresh attackers on the released rows, run on first use. None if the classes are too small."""
         return self._attack(self.table)
 
     @cached_property
@@ -68,13 +72,14 @@ class ReleaseResult:
         return self._attack(self._raw)
 
     def _attack(self, table: pd.DataFrame) -> AuditReport | None:
-        if np.count_nonzero(np.bincount(self._labels) >= FEWEST_TO_AUDIT) < 2:
+        counts = np.bincount(self._labels)
+        if np.count_nonzero(counts >= FEWEST_TO_AUDIT) < 2 or not mostly_common(counts):
             return None
         return audit(table, self._labels, progress=self._progress, rng=self._audit_seed)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and both audits, by attribute name, as plain values for JSON."""
-        figures = "rows", "unlabelled_rows", "distortion", "chance_balanced_accuracy"
+        figures = "rows", "unlabelled_rows", "distortion", "column_distortions", "chance_balanced_accuracy"
         bounds = "certified_balanced_accuracy", "certified_maximal_leakage"
         described = "private", "columns", "codebook_size", "distortion", "certified_balanced_accuracy"
         reports = {"audit": self.audit, "raw_audit": self.raw_audit}
@@ -93,59 +98,32 @@ class ReleaseResult:
 
     def summary(self) -> str:
         """The release before and after, in plain words. It runs both audits."""
-        private, fitted = self.mechanism.private, self.mechanism.certified_balanced_accuracy
-        lines = [f"Released {self.rows:,} rows, shuffled, at distortion {self.distortion:.3g}."]
-        if self.unlabelled_rows:
-            lines.append(f"Left out {self.unlabelled_rows:,} with no label.")
-        lines += ["", f"How well {private!r} can be guessed from a row (balanced accuracy):"]
-        for when, report in (("before", self.raw_audit), ("after", self.audit)):
-            if report:
-                low, high = report.interval
-                figure = f"{report.balanced_accuracy:.3f}  (95% interval {low:.3f} to {high:.3f})"
-                lines.append(f"  {when + ', best attacker tried':29}{figure}")
-        ceiling = f"{_round_up(self.certified_balanced_accuracy)}  (at most, with {1 - RISK:.0%} confidence)"
-        lines.append(f"  {'after, any attacker':29}{ceiling}")
-        lines.append(f"  {'by chance':29}{self.chance_balanced_accuracy:.3f}")
-        notes = [
-            "The bound is an average over people, with one row for each. It does not hold if released rows "
-            "are joined to other data on the same people, or to a second release. It is not differential "
-            "privacy."
-        ]
-        if self.certified_balanced_accuracy > fitted:
-            notes.append(
-                f"If these rows come from the population that the mechanism was fitted on, its own bound of "
-                f"{_round_up(fitted)} applies too. New rows certify less when they are few or different."
-            )
-        return "\n\n".join(["\n".join(lines), *(textwrap.fill(note, 100) for note in notes)])
+        return summarise(self, np.bincount(self._labels), self._fitted_here)
 
 
 def shuffled(
     mechanism: "TableMechanism",
+    rows: Labelled,
     lottery: Lottery,
     drawn: IntArray,
     bound: float,
-    raw: pd.DataFrame,
-    labels: IntArray,
-    positions: IntArray,
-    given: int,
     progress: bool,
     rng: np.random.Generator,
 ) -> ReleaseResult:
-    """The result of a draw for the `raw` rows, which were at `positions` among `given` rows."""
+    """The result of drawing the words `drawn` for `rows`."""
     order = rng.permutation(len(drawn))
+    changes = lottery.column_distortions(drawn).tolist()
     return ReleaseResult(
-        table=lottery.spell(drawn[order], raw.columns),
-        order=positions[order],
+        table=lottery.spell(drawn[order], rows.table.columns),
+        order=rows.positions[order],
         distortion=lottery.distortion(drawn),
+        column_distortions=dict(zip(mechanism.columns, changes, strict=True)),
         certified_balanced_accuracy=bound,
-        unlabelled_rows=given - len(positions),
+        unlabelled_rows=rows.given - len(order),
         mechanism=mechanism,
-        _raw=raw.iloc[order].reset_index(drop=True),
-        _labels=labels[order],
+        _raw=rows.table.iloc[order].reset_index(drop=True),
+        _labels=rows.labels[order],
+        _fitted_here=isinstance(rows, Rows),
         _progress=progress,
         _audit_seed=int(rng.integers(2**32)),
     )
-
-
-def _round_up(bound: float) -> str:
-    return f"{math.ceil(round(bound * 1000, 9)) / 1000:.3f}"

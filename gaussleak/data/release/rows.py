@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.data.release.columns import key
+from gaussleak.data.release.copies import check_copies
 from gaussleak.data.tables import (
     as_numbers,
+    check_spelling,
     column_kind,
     encode_labels,
     find_column,
@@ -27,21 +29,32 @@ WEIGHT_RANGE = (1e-6, 1e6)
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Labelled:
     """The labelled rows of the columns to release. `positions` are their places among all `given` rows."""
 
     table: pd.DataFrame
-    private: Hashable
     labels: IntArray
-    classes: tuple[Any, ...]
     positions: IntArray
     given: int
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Labelled):
+    """Labelled rows that are fit to make a mechanism from."""
+
+    private: Hashable
+    classes: tuple[Any, ...]
     numeric: list[bool]
     weights: list[float]
 
     @classmethod
     def of(
-        cls, table: pd.DataFrame, private: Hashable, drop: Any, weights: Mapping[Any, float] | None
+        cls,
+        table: pd.DataFrame,
+        private: Hashable,
+        drop: Any,
+        weights: Mapping[Any, float] | None,
+        allow_copies: bool = False,
     ) -> "Rows":
         features, column = split_private(table, private, drop)
         name = f"the private column {column.name!r}"
@@ -62,13 +75,18 @@ class Rows:
                     f"two {what} differ only in type or spacing, like 1 and '1'; make them differ"
                 )
         numeric = [check_numbers(values) for _, values in features.items()]
-        if named := [repr(name) for name, values in features.items() if is_identifier(values)]:
-            raise ValueError(
-                f"identifiers and free text cannot be released. Drop (drop=, --drop): {', '.join(named)}"
-            )
         kept, codes = features.iloc[positions].reset_index(drop=True), labels.codes[positions]
+        if named := [repr(name) for name, values in kept.items() if is_identifier(values)]:
+            raise ValueError(
+                f"identifiers and free text cannot be released. Drop (drop=, --drop): {', '.join(named)}. "
+                "Dates that are written like 2024-01-31 can stay."
+            )
+        for _, values in features.items():
+            check_spelling(values, f"column {values.name!r}")
+        if not checks.flag("allow_copies", allow_copies):
+            check_copies(kept, codes)
         scaled = _weights(features.columns, weights)
-        return cls(kept, column.name, codes, labels.classes, positions, len(table), numeric, scaled)
+        return cls(kept, codes, positions, len(table), column.name, labels.classes, numeric, scaled)
 
 
 def check_numbers(column: pd.Series) -> bool:
@@ -84,7 +102,7 @@ def check_numbers(column: pd.Series) -> bool:
 
 
 def _check_classes(codes: IntArray, counts: IntArray, name: str) -> None:
-    remedy = "Merge rare labels, or bin a number into ranges"
+    remedy = "Merge rare labels, bin a number into ranges, or delete a row that is not a person"
     if len(counts) > MOST_CLASSES:
         raise ValueError(f"{name} may have at most {MOST_CLASSES:,} labels, got {len(counts):,}. {remedy}")
     if counts.min() < 2:

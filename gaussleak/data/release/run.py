@@ -28,6 +28,7 @@ def release(
     max_balanced_accuracy: float | None = None,
     drop: Any = (),
     weights: Mapping[Any, float] | None = None,
+    allow_copies: bool = False,
     progress: bool = False,
     rng: Seed = None,
 ) -> ReleaseResult:
@@ -48,18 +49,19 @@ def release(
     :param max_balanced_accuracy: the highest certificate allowed. Chance is one over the number of classes.
     :param drop: a column, or several, to leave out.
     :param weights: factors on the distortion of columns, by name; the others have 1.
+    :param allow_copies: whether rows that repeat far more often than chance explains are different people.
+        If not, they are refused, since copies of a person make the certificate too low.
     :param progress: whether to show progress on a terminal.
     :param rng: a seed is for experiments. Whoever knows it can undo the shuffle.
     """
     if (budget is None) == (max_balanced_accuracy is None):
         raise ValueError("give exactly one of budget and max_balanced_accuracy")
     if budget is None:
-        limit = checks.scalar(
-            name := "max_balanced_accuracy", checks.probability(name, max_balanced_accuracy)
-        )
+        name = "max_balanced_accuracy"
+        limit = checks.scalar(name, checks.probability(name, max_balanced_accuracy))
     else:
         limit = checks.scalar("budget", checks.nonnegative("budget", budget))
-    generator, rows = checks.generator(rng), Rows.of(table, private, drop, weights)
+    generator, rows = checks.generator(rng), Rows.of(table, private, drop, weights, allow_copies)
     with _bar("Fitting", progress, unit=" channels") as bar:
         choice = Search(rows, budget is not None, generator, bar.update).choose(limit)
     return _draw(rows, choice, np.inf if budget is None else limit, progress, generator)
@@ -72,6 +74,7 @@ def tradeoff(
     budgets: ArrayLike | None = None,
     drop: Any = (),
     weights: Mapping[Any, float] | None = None,
+    allow_copies: bool = False,
     progress: bool = False,
     rng: Seed = None,
 ) -> pd.DataFrame:
@@ -84,7 +87,7 @@ def tradeoff(
     """
     if budgets is not None:
         budgets = np.unique(checks.dimensions("budgets", checks.nonnegative("budgets", budgets), 1))
-    generator, rows = checks.generator(rng), Rows.of(table, private, drop, weights)
+    generator, rows = checks.generator(rng), Rows.of(table, private, drop, weights, allow_copies)
     with _bar("Fitting", progress, unit=" channels") as bar:
         search = Search(rows, True, generator, bar.update)
         least, most = search.budget_range()
@@ -129,8 +132,7 @@ def _draw(
         prior=np.bincount(rows.labels) / len(rows.labels),
         law=lottery.law(rows.labels),
     )
-    raw = rows.table, rows.labels, rows.positions, rows.given
-    return shuffled(mechanism, lottery, drawn, choice.bound, *raw, progress, rng)
+    return shuffled(mechanism, rows, lottery, drawn, choice.bound, progress, rng)
 
 
 def _bar(title: str, progress: bool, **options: Any) -> tqdm:

@@ -72,7 +72,11 @@ class Schema:
 
     def words(self, centres: Points) -> FloatArray:
         """The same as values, rounded as the columns' types will round them."""
-        return self.values(self.spell(self._centres(centres)))
+        words = self._centres(centres)
+        for j, (column, examples) in enumerate(zip(self.columns, self.examples, strict=True)):
+            if isinstance(column, Number) and examples.dtype != np.float64:
+                words[:, j] = column.values(column.spell(words[:, j], examples))
+        return words
 
     def _centres(self, centres: FloatArray | Points) -> FloatArray:
         return np.column_stack(

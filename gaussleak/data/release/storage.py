@@ -63,6 +63,8 @@ def save(fields: dict[str, Any], path: str | Path) -> None:
 
 
 def _arrow(examples: pd.Series) -> bytes:
+    if isinstance(examples.dtype, pd.SparseDtype):
+        examples = examples.sparse.to_dense()
     held = examples.cat.categories if examples.dtype == "category" else examples.dropna()
     if not pd.api.types.infer_dtype(held).startswith(ARROW_TYPES):
         examples = examples.astype(object).map(str, na_action="ignore")

@@ -9,12 +9,14 @@ from gaussleak.data.tables.columns import (
     split_private,
 )
 from gaussleak.data.tables.labels import Labels, encode_labels
+from gaussleak.data.tables.spelling import check_spelling, variants
 from gaussleak.data.tables.storage import read_table, table_format, write_table
 
 __all__ = [
     "Kind",
     "Labels",
     "as_numbers",
+    "check_spelling",
     "column_kind",
     "encode_labels",
     "find_column",
@@ -22,5 +24,6 @@ __all__ = [
     "read_table",
     "split_private",
     "table_format",
+    "variants",
     "write_table",
 ]

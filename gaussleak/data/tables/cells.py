@@ -17,6 +17,11 @@ NO_NUMBER = r"(?i)[-–—.]|--|na|n\.a\.|n/a|nan|none|null"
 # Other text is taken for a fault if numbers make up this share of the rows, or of many different texts.
 MOSTLY_NUMBERS = 0.8
 MANY_NUMBERS = 20
+REMEDY = (
+    "Correct it, delete the row if it gives units or totals, give its text as a missing value (--missing), "
+    "or read the column as text (--text)."
+)
+TOTAL = r"(?i)(?:grand |sub-?)?totals?:?|(?:sum|average):?"
 # Spreadsheets run text that starts like this. An apostrophe before it keeps it text.
 FORMULA_START = r"'*(?:[=@\t\r]|[-+].*[^\d.])"
 
@@ -30,7 +35,9 @@ DATE_FORMS = {
     r"\d{4}/\d\d?/\d\d?": ["%Y/%m/%d"],
     r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
     r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
+    r"\d\d?-\d\d?-\d{4}": ["%d-%m-%Y", "%m-%d-%Y"],
     r"\d\d? [A-Za-z]{3} \d{4}": ["%d %b %Y"],
+    r"\d\d?-[A-Za-z]{3}-\d{4}": ["%d-%b-%Y"],
 }
 ZONED_TIME = rf"\d{{4}}-\d\d-\d\d{CLOCK}(?:Z|[-+]\d\d(?::?\d\d)?)"
 
@@ -81,7 +88,7 @@ class Cells:
     def holds_numbers(self) -> bool:
         numeric = self.numeric["."] | self.numeric[","]
         mostly = numeric.any() and numeric[self.rows].sum() >= MOSTLY_NUMBERS * self.given[self.rows].sum()
-        mostly = mostly or numeric.sum() >= max(MANY_NUMBERS, MOSTLY_NUMBERS * self.given.sum())
+        mostly = mostly or numeric.sum() >= self._most(self.given)
         # Leading zeros and more digits than 64 bits hold are the signs of a code.
         return bool(mostly) and not self.matches(r"0\d+|\d{19,}").any()
 
@@ -89,6 +96,13 @@ class Cells:
     def marks(self) -> list[str]:
         """The decimal marks under which every value is a number."""
         return [mark for mark, numeric in self.numeric.items() if numeric[self.given].all()]
+
+    @property
+    def ends_in_total(self) -> bool:
+        """Whether the last row, and no other, has a word such as Total."""
+        last = self.texts[self.rows[-1]] if len(self.rows) > MANY_NUMBERS else None
+        named = isinstance(last, str) and re.fullmatch(TOTAL, last)
+        return bool(named) and np.count_nonzero(self.rows == self.rows[-1]) == 1
 
     def as_text(self) -> pd.Series:
         texts = self.texts.mask(self.matches(f"(?s)'{FORMULA_START}.*"), self.texts.str[1:])
@@ -115,6 +129,11 @@ class Cells:
             valid = [reading for reading in times if reading[present].notna().all()]
             if len(valid) == 1:
                 return self._spread(valid[0])
+        elif (dated := self.matches("|".join(DATE_FORMS))).sum() >= self._most(present):
+            raise ValueError(
+                f"column {self.name!r} holds dates, but row {self._first(present & ~dated)} is not one. "
+                f"{REMEDY}"
+            )
         return self.as_text()
 
     def as_numbers(self, mark: str) -> pd.Series:
@@ -122,8 +141,7 @@ class Cells:
         if (faulty := self.given & ~self.numeric[mark]).any():
             raise ValueError(
                 f"column {self.name!r} holds numbers, but row {self._first(faulty)} is not one, or is not "
-                "written like the rest. Correct it, give its text as a missing value (--missing), or read "
-                "the column as text (--text)."
+                f"written like the rest. {REMEDY}"
             )
         texts = self.texts.where(self.given)
         if self.matches(r".*[^-\d.eE].*" if mark == "." else r".*[^-\d].*")[self.given].any():
@@ -155,6 +173,11 @@ class Cells:
                 f"{self._first(self.given & ~used[0])}. Use one unit, or read the column as text (--text)."
             )
 
+    @staticmethod
+    def _most(among: np.ndarray) -> float:
+        """How many of these different texts must be of one kind for the rest to be taken for faults."""
+        return max(MANY_NUMBERS, MOSTLY_NUMBERS * among.sum())
+
     def _first(self, chosen: np.ndarray) -> int:
         return int(np.argmax(chosen[self.rows])) + 1
 
@@ -166,6 +189,8 @@ def typed_table(
     columns: list[Cells], separator: str, decimal: str | None, text: Collection[object]
 ) -> pd.DataFrame:
     """Give each column its type. Columns that show their decimal mark settle it for those that do not."""
+    if any(cells.ends_in_total for cells in columns):
+        raise ValueError(f"the last row, {len(columns[0].rows):,}, looks like a total. Delete it.")
     numeric = {cells.name: cells for cells in columns if cells.name not in text and cells.holds_numbers}
     shown = {cells.marks[0] for cells in numeric.values() if len(cells.marks) == 1}
     usual = next(iter(shown)) if len(shown) == 1 else None

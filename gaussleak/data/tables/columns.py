@@ -100,7 +100,10 @@ def as_numbers(column: pd.Series) -> FloatArray:
             column = pd.to_datetime(column, utc=True).dt.tz_localize(None) - np.datetime64(0, "s")
         if _KINDS.get(inferred) == "time":
             column = pd.to_timedelta(column).dt.total_seconds()
-    values = column.to_numpy(dtype=float, na_value=np.nan)
+    try:
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+    except OverflowError:
+        raise ValueError(f"column {column.name!r} holds a number too large for a float; rescale it") from None
     if (infinite := np.isinf(values)).any():
         raise ValueError(
             f"column {column.name!r} is infinite in row {np.argmax(infinite) + 1}; "
@@ -112,7 +115,7 @@ def as_numbers(column: pd.Series) -> FloatArray:
 def is_identifier(column: pd.Series) -> bool:
     """Whether a column looks like names, codes, free text or row numbers, and not like a measurement.
 
-    That is text in which most rows have a value of their own, or whole numbers that never repeat and
+    That is text in which most rows have a value of their own, or whole numbers that hardly repeat and
     fill most of their range. Numeric codes spread over a wide range pass for measurements.
     """
     kind = column_kind(column)
@@ -124,4 +127,4 @@ def is_identifier(column: pd.Series) -> bool:
         return False
     if kind == "category":
         return bool(alone > rows / 2)
-    return bool(alone == rows and int(column.dropna().max()) - int(column.dropna().min()) < 2 * rows)
+    return bool(alone >= 0.9 * rows and int(column.dropna().max()) - int(column.dropna().min()) < 2 * rows)

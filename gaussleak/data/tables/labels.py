@@ -1,12 +1,12 @@
 """Labels of any type, as class codes."""
 
-import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gaussleak.data.tables.columns import tidy
+from gaussleak.data.tables.spelling import check_spelling
 from gaussleak.numerics.arrays import IntArray
 
 
@@ -41,13 +41,6 @@ def label_series(values: Any, name: str) -> pd.Series:
     return pd.Series(array.ravel())
 
 
-def loosely(label: Any) -> Any:
-    """A label without its letter case, letter width and closing full stop."""
-    if not isinstance(label, str):
-        return label
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
-
-
 def encode_labels(values: Any, name: str = "c", *, least: int = 2) -> Labels:
     """Code the labels in sorted order. None, NaN, NaT and blank text are no label.
 
@@ -64,8 +57,7 @@ def encode_labels(values: Any, name: str = "c", *, least: int = 2) -> Labels:
     classes = _in_order({label for label in spelled if label is not None})
     places = {label: code for code, label in enumerate(classes)}
     codes = np.array([places.get(label, -1) for label in spelled] + [-1], dtype=np.intp)[codes]
-    if not isinstance(series.dtype, pd.CategoricalDtype):
-        _check_letter_case(classes, codes, name)
+    check_spelling(series, name)
     if len(classes) < least:
         raise ValueError(f"{name} must have at least {least} different labels, got {len(classes)}")
     return Labels(codes, tuple(classes))
@@ -76,15 +68,3 @@ def _in_order(labels: set[Any]) -> list[Any]:
         return sorted(labels)
     except TypeError:
         return sorted(labels, key=repr)
-
-
-def _check_letter_case(classes: list[Any], codes: IntArray, name: str) -> None:
-    seen: dict[str, int] = {}
-    for code, label in enumerate(classes):
-        if isinstance(label, str) and (twin := seen.setdefault(loosely(label), code)) != code:
-            first, second = sorted(int(np.argmax(codes == c)) + 1 for c in (twin, code))
-            raise ValueError(
-                f"{name} has labels that differ only in letter case or by a full stop, in rows {first} and "
-                f"{second}. If they are one class, spell them alike (--label-case merge). If not, make the "
-                "labels a pandas categorical (--label-case keep)."
-            )

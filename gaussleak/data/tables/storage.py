@@ -137,7 +137,7 @@ def _copy_rows(path: Path, copy: Path, encoding: str, separator: str | None) -> 
 
 
 def _read_rows(copy: Path, layout: Layout) -> dict[str, pa.ChunkedArray]:
-    """The text of each column, by name. Empty rows, and empty columns with no name, are left out."""
+    """The text of each column, by name. Empty rows, rules, and empty columns with no name are left out."""
     width = len(layout.names)
     # The spare column takes a separator at the end of a row.
     types = {str(i): "VARCHAR" for i in range(width + 1)}
@@ -156,7 +156,7 @@ def _read_rows(copy: Path, layout: Layout) -> dict[str, pa.ChunkedArray]:
         )
     rows = rows[:-1]
     filled = [pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False) for cells in rows.columns]
-    kept = functools.reduce(pc.or_, filled)
+    kept = functools.reduce(pc.or_, filled if width == 1 else map(_says_something, rows.columns))
     rows = rows.filter(kept)
     last = max(i for i, name in enumerate(layout.names) if name)
     if (row := pc.index(rows.column(last).is_null(), True).as_py()) >= 0:
@@ -180,6 +180,11 @@ def _read_rows(copy: Path, layout: Layout) -> dict[str, pa.ChunkedArray]:
     return columns
 
 
+def _says_something(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Dashes alone do not: a row of them is a rule, or a row of units that gives none."""
+    return pc.not_equal(pc.utf8_trim(pc.utf8_trim_whitespace(cells), "-–—"), "").fill_null(False)
+
+
 def table_format(path: str | Path) -> str:
     """The format in which `write_table` would write to `path`: "csv", "tsv" or "parquet"."""
     if (suffix := Path(path).suffix.lower()) not in FORMATS:
@@ -194,13 +199,14 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
     spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off.
     """
     form = table_format(path)
-    table = check_table(table).reset_index(drop=True).rename(columns=str)
+    names = [str(name) for name in check_table(table).columns]
+    table = check_table(table.reset_index(drop=True).set_axis(names, axis=1))
     table.attrs = {}  # pandas would store them in a Parquet file
     with replacing(path) as scratch, scratch.open("wb") as file:
         if form == "parquet":
             try:
                 table.to_parquet(file, index=False)
-            except pa.ArrowException as error:
+            except (pa.ArrowException, OverflowError) as error:
                 raise ValueError(
                     f"cannot write {path}: a Parquet column holds one type. {error.args[-1]}"
                 ) from None
