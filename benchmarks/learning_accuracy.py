@@ -13,6 +13,7 @@ import pandas as pd
 
 import datadriven
 import gaussleak as gl
+from datadriven.synthetic.published import FAMILY_OPTIMA
 
 
 def twenty_dimensions() -> gl.MultivariateGaussian:
@@ -28,7 +29,6 @@ MODELS = {
     "three classes": gl.GaussianMixture([0.5, 0.3, 0.2], [-4, 0, 3], [1, 1.5, 0.7]),
     "20 dimensions": twenty_dimensions(),
 }
-FAMILIES = {"affine": gl.optimal_affine, "noisy": gl.optimal_noisy_affine}
 # The budgets, as shares of the cost of moving all class means together.
 SHARES = np.array([0.05, 0.25, 0.6])
 SEEDS = 3
@@ -53,8 +53,8 @@ def measure(model: str, privatizer: str, metric: str, seed: int) -> list[dict]:
         else:
             found = gl.evaluate(privatize, law, n=400_000, rng=rng)
             distortion = found.distortion
-            if privatizer in FAMILIES:
-                gap = found.map_accuracy - FAMILIES[privatizer](*law, distortion).map_accuracy()
+            if privatizer in FAMILY_OPTIMA:
+                gap = found.map_accuracy - FAMILY_OPTIMA[privatizer](*law, distortion).map_accuracy()
             elif metric == "map":
                 gap = found.map_gap
             else:
@@ -69,7 +69,7 @@ def measure(model: str, privatizer: str, metric: str, seed: int) -> list[dict]:
 def main(folder: Path) -> None:
     skewed, *untuned, wide = MODELS
     cases = [(model, "residual", metric) for model in untuned for metric in ("map", "maximal_leakage")]
-    cases += [(wide, "residual", "map"), *((skewed, name, "map") for name in FAMILIES)]
+    cases += [(wide, "residual", "map"), *((skewed, name, "map") for name in FAMILY_OPTIMA)]
     keys = ["model", "privatizer", "metric"]
     points = [dict(zip(keys, case, strict=True), seed=seed) for case in cases for seed in range(SEEDS)]
     runs = pd.DataFrame([row for rows in datadriven.sweep(measure, points, folder) for row in rows])

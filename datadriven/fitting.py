@@ -15,7 +15,7 @@ from datadriven.adversaries import adversary_for
 from datadriven.calibration import affordable_share, row_costs
 from datadriven.frames import Frame, Whitened
 from datadriven.laws import as_law
-from datadriven.learned import CHUNK, Privatizer, Release, coded, column_names
+from datadriven.learned import CHUNK, Privatizer, Release, as_rows, coded, column_names
 from datadriven.networks import Layout
 from datadriven.privatizers import PRIVATIZERS, Statistics, build, unstacked
 from datadriven.recipes import RECIPES, Recipe
@@ -90,14 +90,14 @@ def fit_budgets(
     :param held_out: the share of each class that is kept from training, for the calibration and the audit.
     :param allow_discrete: accept whole numbers and repeated values, whose label a shift exposes.
     """
-    values, source, device = np.asarray(checks.finite("x", x)), checks.generator(rng), checked_device(device)
-    if not values.ndim or not values.size:
-        raise ValueError(f"x must be a non-empty array with one row for each label, got shape {values.shape}")
+    values, source, device = as_rows("x", x), checks.generator(rng), checked_device(device)
     codes, classes = coded(c, len(values), least=2)
     amounts = checks.dimensions("budgets", checks.positive("budgets", budgets), 1)
     if not isinstance(recipe, Recipe):
         recipe = RECIPES[checks.choice("recipe", recipe, tuple(RECIPES))]
     paper = recipe.networks == "paper"
+    if not all(isinstance(module, nn.Module | None) for module in (adversary, decoder)):
+        raise ValueError("adversary and decoder must each be a torch module or None")
     privatizer, adversary, decoder = copy.deepcopy((privatizer, adversary, decoder))
     if isinstance(privatizer, nn.Module):
         name = "own"
@@ -184,7 +184,7 @@ def _split(codes: IntArray, held_out: float, rng: np.random.Generator) -> tuple[
 
 
 def _targets(y: ArrayLike, rows: int) -> Tensor:
-    values = torch.tensor(np.asarray(checks.finite("y", y)))
+    values = torch.tensor(as_rows("y", y))
     if values.shape[:1] != (rows,):
         raise ValueError(
             f"y must have one entry for each of the {rows} rows of x, got shape {(*values.shape,)}"

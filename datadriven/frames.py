@@ -20,9 +20,9 @@ class Frame(nn.Module):
 
     def __init__(self, shape: Sequence[int]) -> None:
         super().__init__()
-        self.spread = nn.Buffer(torch.zeros(math.prod(shape), dtype=torch.float64))
+        self.spread: Tensor = nn.Buffer(torch.zeros(math.prod(shape), dtype=torch.float64))
         # The noise that covers a step's trace in the last bits of each column.
-        self.dither = nn.Buffer(torch.zeros(shape, dtype=torch.float64))
+        self.dither: Tensor = nn.Buffer(torch.zeros(shape, dtype=torch.float64))
 
     @classmethod
     def of(cls, x: Tensor) -> "Frame":
@@ -73,10 +73,10 @@ class Whitened(Frame):
 
     def __init__(self, shape: Sequence[int], axes: int) -> None:
         super().__init__(shape)
-        self.centre = nn.Buffer(torch.zeros_like(self.dither))
-        self.whiten = nn.Buffer(self.spread.new_zeros(axes, len(self.spread)))
-        self.colour = nn.Buffer(torch.zeros_like(self.whiten))
-        self.variances = nn.Buffer(self.spread.new_zeros(axes))
+        self.centre: Tensor = nn.Buffer(torch.zeros_like(self.dither))
+        self.whiten: Tensor = nn.Buffer(self.spread.new_zeros(axes, len(self.spread)))
+        self.colour: Tensor = nn.Buffer(torch.zeros_like(self.whiten))
+        self.variances: Tensor = nn.Buffer(self.spread.new_zeros(axes))
 
     @classmethod
     def of(cls, x: Tensor) -> "Whitened":

@@ -75,7 +75,7 @@ class Privatizer:
     distortion_error: float
     #: What fresh attackers read from the release of the held-out rows: a lower bound on the leak.
     audit: AuditReport
-    #: The training adversary's accuracy on held-out rows. It is a diagnostic, and no measure of privacy.
+    #: The training adversary's accuracy on held-out rows, before calibration. It is only a diagnostic.
     adversary_accuracy: float
     #: The trained torch modules: `modules.privatizer` and `modules.decoder`.
     modules: Release = field(repr=False)
@@ -94,8 +94,8 @@ class Privatizer:
         Unless a decoder rebuilds the whole output, whole numbers, coarsely rounded and heavily repeated
         values are refused, since a shift exposes their label; `allow_discrete=True` accepts that.
         """
-        values, generator = np.asarray(checks.finite("x", x)), checks.generator(rng)
-        if values.shape[1:] != self.shape or not values.size or not values.ndim:
+        values, generator = as_rows("x", x), checks.generator(rng)
+        if values.shape[1:] != self.shape:
             raise ValueError(f"x must hold rows of shape {self.shape}, as in fit, got shape {values.shape}")
         if self.columns and column_names(x) not in ((), self.columns):
             raise ValueError(f"x must have the columns {list(self.columns)} in that order, as in fit")
@@ -141,6 +141,16 @@ def load(
         raise ValueError(f"privatizer and decoder must match the modules saved in {path}. {error}") from None
     report = AuditReport(**_with_tuples(header.pop("audit")))
     return Privatizer(**_with_tuples(header), audit=report, modules=modules)
+
+
+def as_rows(name: str, values: ArrayLike) -> FloatArray:
+    """Finite numbers with rows on the first axis, laid out as torch needs them."""
+    array = np.asarray(checks.finite(name, values))
+    if not array.ndim or not array.size:
+        raise ValueError(
+            f"{name} must be a non-empty array with a row for each label, got shape {array.shape}"
+        )
+    return array.copy() if min(array.strides) < 0 else array
 
 
 def coded(c: ArrayLike, rows: int, least: int) -> tuple[IntArray, tuple[Any, ...]]:

@@ -1,7 +1,7 @@
 """More rows from few: draws from a kernel estimate of each class, which no network can learn by heart."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 from scipy.special import logsumexp
 from sklearn.covariance import ledoit_wolf
 from sklearn.metrics import euclidean_distances
@@ -43,7 +43,7 @@ def smoothed(x: FloatArray, c: IntArray, rng: np.random.Generator) -> tuple[Floa
 
 def _standardised(rows: FloatArray, covariance: FloatArray) -> tuple[FloatArray, FloatArray]:
     """A root of the covariance, and the rows with it divided out."""
-    root = np.linalg.cholesky(covariance + RIDGE * np.eye(len(covariance)))
+    root = cholesky(covariance + RIDGE * np.eye(len(covariance)), lower=True)
     return root, solve_triangular(root, rows.T, lower=True).T
 
 

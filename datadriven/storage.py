@@ -26,6 +26,8 @@ def save_weights(path: str | Path, weights: Mapping[str, Tensor], header: Mappin
 
 def load_weights(path: str | Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The state dict, on the CPU, and the header. A damaged or foreign file raises ValueError."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"{path} is not a file")
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}

@@ -16,11 +16,18 @@ from datadriven.privatizers import PRIVATIZERS
 from datadriven.recipes import DEFAULT, Recipe
 from datadriven.sweeps import sweep
 from datadriven.synthetic import figures
-from datadriven.synthetic.published import BUDGETS, HELD_OUT_ROWS, MODEL, TRAINING_ROWS, published
+from datadriven.synthetic.published import (
+    BUDGETS,
+    FAMILY_OPTIMA,
+    HELD_OUT_ROWS,
+    MODEL,
+    TRAINING_ROWS,
+    optimum,
+    published,
+)
 from gaussleak.numerics import checks
 
 SIMULATED_ROWS = 400_000
-FAMILY_OPTIMA = {"affine": gl.optimal_affine, "noisy": gl.optimal_noisy_affine}
 
 
 def reproduce(
@@ -101,8 +108,5 @@ def _fitted_to(privatizer: str, loss: str, recipe: Recipe) -> Recipe:
 
 def _with_optima(rows: pd.DataFrame) -> pd.DataFrame:
     """Add the least accuracy that each row's family reaches at its distortion, and the gap to that."""
-    optimum = [
-        FAMILY_OPTIMA.get(name, gl.optimal_mechanism)(*MODEL, distortion).map_accuracy()
-        for name, distortion in zip(rows.privatizer, rows.distortion, strict=True)
-    ]
-    return rows.assign(optimum=optimum, gap=rows.accuracy - optimum)
+    optima = list(map(optimum, rows.privatizer, rows.distortion))
+    return rows.assign(optimum=optima, gap=rows.accuracy - optima)

@@ -2,10 +2,11 @@
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 import gaussleak as gl
-from datadriven.synthetic.published import MODEL
+from datadriven.synthetic.published import MODEL, optimum
 
 TITLES = {
     "affine": "Learned shift",
@@ -24,9 +25,9 @@ LOSS_STYLES = {
 def comparison(table: pd.DataFrame) -> Axes:
     """A panel for each privatizer: the mean over seeds for each loss, and the published values, hollow."""
     figure, panels = plt.subplots(2, 2, figsize=(10, 8.4), sharex=True, sharey=True, layout="constrained")
-    entries = {}
+    entries: dict[str, Artist] = {}
     for ax, (privatizer, title) in zip(panels.flat, TITLES.items(), strict=True):
-        gl.plots.tradeoff(MODEL, ax=ax).get_legend().remove()
+        gl.plots.tradeoff(MODEL, ax=ax).legend().remove()
         for (source, loss), rows in table[table.privatizer == privatizer].groupby(["source", "loss"]):
             label, colour, marker = LOSS_STYLES[loss]
             hollow = source == "published"
@@ -37,19 +38,17 @@ def comparison(table: pd.DataFrame) -> Axes:
         ax.label_outer()
         ax.spines[["top", "right"]].set_visible(False)
         entries |= {label: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend([*entries.values()], [*entries], loc="outside lower center", ncols=3, frameon=False)
     return ax
 
 
 def curves(table: pd.DataFrame) -> Axes:
     """The three exact curves, and the measured privatizer and loss that come closest to the limit."""
     series = [rows for _, rows in table[table.source == "measured"].groupby(["privatizer", "loss"])]
-    best = min(series, key=lambda rows: (rows.accuracy - _limit(rows.distortion)).mean())
+    best = min(
+        series, key=lambda rows: (rows.accuracy - [optimum("residual", d) for d in rows.distortion]).mean()
+    )
     ax = gl.plots.tradeoff(MODEL)
     ax.plot(best.distortion, best.accuracy, "o-", color="#009E73", linewidth=1, label="Learned from data")
     ax.legend(frameon=False)
     return ax
-
-
-def _limit(distortions: pd.Series) -> list[float]:
-    return [gl.optimal_mechanism(*MODEL, distortion).map_accuracy() for distortion in distortions]

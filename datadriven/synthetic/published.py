@@ -1,10 +1,17 @@
-"""The setting and the figures of Table I in Xiao & Khisti."""
+"""The setting and the figures of Table I in Xiao & Khisti, and the exact optima in that setting."""
+
+from collections.abc import Callable
 
 import pandas as pd
 
 import gaussleak as gl
+from gaussleak.mechanisms.base import Mechanism
 
 MODEL = gl.BinaryGaussian(0.5, -3.0, 3.0, 1.0)
+FAMILY_OPTIMA: dict[str, Callable[..., Mechanism]] = {
+    "affine": gl.optimal_affine,
+    "noisy": gl.optimal_noisy_affine,
+}
 TRAINING_ROWS, HELD_OUT_ROWS = 10_000, 5000
 # The table's budgets are inferred: with these, its GAP column follows the noisy optimum to within 0.009.
 BUDGETS = (1, 2, 3, 4, 5, 6)
@@ -22,6 +29,12 @@ TABLE_I = {
         (0.942, 0.921, 0.868, 0.778, 0.735, 0.724, 0.629),
     ),
 }
+
+
+def optimum(privatizer: str, distortion: float) -> float:
+    """The least MAP accuracy that this kind of privatizer can reach on the model."""
+    best: Callable[..., Mechanism] = FAMILY_OPTIMA.get(privatizer) or gl.optimal_mechanism
+    return best(*MODEL, distortion).map_accuracy()
 
 
 def published() -> pd.DataFrame:

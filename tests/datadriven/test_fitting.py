@@ -88,6 +88,7 @@ def test_a_seed_repeats_the_fit_and_releases_are_fresh_by_default():
     a, b = (fit(FEW_X, FEW_C, budget=2, recipe=TOKEN, rng=5) for _ in range(2))
     assert np.array_equal(a.privatize(X, C, rng=0), b.privatize(X, C, rng=0))
     assert not np.array_equal(a.privatize(X, C), a.privatize(X, C))
+    assert a.privatize(X[::-1], C[::-1], allow_discrete=True).shape == X.shape
     assert torch.equal(state, torch.get_rng_state())
 
 
@@ -184,6 +185,7 @@ def test_saving_and_loading(table, learned, tmp_path):
         ({"budget": [1, 2]}, "budget must be a single number"),
         ({"recipe": "fast"}, "recipe must be one of"),
         ({"privatizer": "linear"}, "privatizer must be one of"),
+        ({"adversary": "dense"}, "must each be a torch module"),
         ({"held_out": 1}, "held_out must be"),
         ({"y": FEW_C}, "y goes with a distortion"),
         ({"y": [1, 2], "distortion": datadriven.task_loss}, "y must have one entry"),
