@@ -4,6 +4,9 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+# Named here, so that the table of verdicts is printed wherever pytest is started from.
+pytest_plugins = ["verification.summary"]
+
 os.environ.setdefault("MPLBACKEND", "agg")
 # The tests' arrays are small, and parallel workers would fight over the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -1,7 +1,6 @@
 """The table that ends a run of `verification/`, tried on a small suite of claims."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,10 +30,9 @@ def test_no_claim():
 
 def run(folder, *options):
     root = Path(__file__).parent.parent
-    shutil.copy(root / "verification" / "conftest.py", folder)
     (folder / "test_affine.py").write_text(SUITE)
     environment = os.environ | {"PYTHONPATH": str(root), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [sys.executable, "-m", "pytest", "-q", *options]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "verification.summary", *options]
     output = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout
     return [" ".join(line.split()) for line in output.splitlines()]
 

@@ -63,7 +63,8 @@ def curves(
         from gaussleak.mechanisms.finite import optimal_mixture
 
         best = partial(optimal_mixture, *model, points=MIXTURE_GRID_POINTS)
-        full = best(target=0, metric="maximal_leakage").distortion or model.sigmas.max() ** 2
+        blind = model.priors.max() if metric == "map" else 0
+        full = best(target=blind, metric=metric, alpha=alpha).distortion or model.sigmas.max() ** 2
         grid = _budgets(budgets, full, MIXTURE_CURVE_POINTS)
         return grid, {"grid": np.array([measure(best(D, metric=metric, alpha=alpha)) for D in grid])}
     grid = _budgets(budgets, full_privacy_budget(model), CURVE_POINTS)

@@ -8,6 +8,7 @@ from functools import cache
 
 import sympy as sp
 
+from .integrals import GaussianIntegral
 from .symbols import Q, alpha, d, p, z
 
 
@@ -56,7 +57,7 @@ def maximal_leakage() -> sp.Expr:
 def sibson() -> sp.Expr:
     """Sibson information of order `alpha` ≠ 1, in `p` and `d`, with its integral unevaluated: (35)."""
     mean_power = p * density(sp.S.Zero) ** alpha + (1 - p) * density(d) ** alpha
-    return alpha / (alpha - 1) * sp.log(sp.Integral(mean_power ** (1 / alpha), (z, -sp.oo, sp.oo)))
+    return alpha / (alpha - 1) * sp.log(GaussianIntegral(mean_power ** (1 / alpha), (z, -sp.oo, sp.oo)))
 
 
 @cache
@@ -74,4 +75,4 @@ def mutual_information() -> sp.Expr:
     classes = [(p, density(sp.S.Zero)), (1 - p, density(d))]
     marginal = sum(prior * law for prior, law in classes)
     integrand = sum(prior * law * sp.log(law / marginal) for prior, law in classes)
-    return sp.Integral(integrand, (z, -sp.oo, sp.oo))
+    return GaussianIntegral(integrand, (z, -sp.oo, sp.oo))

@@ -9,6 +9,7 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import gaussleak as gl
 from gaussleak import symbolic
 from gaussleak.symbolic import D, Delta, Q, alpha, beta0, beta1, counterexample, d, p, proves, sigma, z
 
@@ -110,3 +111,11 @@ def test_a_condition_restricts_the_search():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("separation", "order"), [(2, 20), (30, 0.5), (2**-10, 1)])
+def test_evalf_gives_the_digits_of_the_integrals(separation, order):
+    formula = symbolic.mutual_information() if order == 1 else symbolic.sibson()
+    point = {symbolic.p: 0.25, symbolic.d: separation, symbolic.alpha: order}
+    value = formula.subs({symbol: sp.Rational(number) for symbol, number in point.items()}).evalf(12)
+    assert float(value) == pytest.approx(gl.BinaryGaussian(0.25, 0, separation, 1).sibson(order), rel=1e-10)

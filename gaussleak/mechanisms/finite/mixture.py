@@ -126,6 +126,8 @@ def optimal_mixture(
         channel = solve(max(budget, least))
         share = 1.0 if budget >= channel.distortion else math.nextafter(budget / channel.distortion, 0)
         return MixtureMechanism(model, grid, channel, sees_label, share)
+    if question.measure(model) <= checks.scalar("target", question.target):
+        return MixtureMechanism(model, grid, solve(least), sees_label, 0.0)
     if (channel := solve(target=target)).distortion >= least:
         return MixtureMechanism(model, grid, channel, sees_label)
     channel = min(channel, solve(least), key=question.measure)
@@ -135,8 +137,6 @@ def optimal_mixture(
 def _least_share(whole: MixtureMechanism, question: Question) -> MixtureMechanism:
     """The mechanism that meets the target by applying `whole` to as few values as it can."""
     raw, rounded = question.measure(whole.model), question.measure(whole.channel)
-    if raw <= question.target:
-        return replace(whole, share=0.0)
     # This function of the metric is linear in the share.
     bend = 0.0 if question.alpha is None else 1 - 1 / question.alpha
     wanted, most = (fall * exprel(bend * fall) for fall in (question.target - raw, rounded - raw))

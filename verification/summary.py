@@ -1,4 +1,4 @@
-"""Ends the run with a table of the claims that were tested.
+"""A pytest plugin that ends the run with a table of the claims that were tested.
 
 Each claim travels in its test's report, so the table is also complete under pytest-xdist.
 """
