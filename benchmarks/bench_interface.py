@@ -66,9 +66,9 @@ JOBS: dict[str, tuple[tuple[int, ...], Callable[[int], Job]]] = {
         FEW,
         lambda n: all_measures(gl.optimal_mechanism(*models(n), 0.1)),
     ),
-    "sibson_precise, {:,} digits": ((20, 50, 500), lambda n: partial(MODEL.sibson_precise, 7.5, n)),
+    "sibson_precise, {:,} digits": ((10, 30, 300), lambda n: partial(MODEL.sibson_precise, 7.5, n)),
     "sibson_precise of three classes, {:,} digits": (
-        (5, 10, 100),
+        (3, 5, 50),
         lambda n: partial(mixture(3).sibson_precise, 7.5, n),
     ),
     "optimal_noisy_affine, {:,} budgets": (MANY, lambda n: partial(gl.optimal_noisy_affine, *models(n), 0.1)),
@@ -94,7 +94,7 @@ JOBS: dict[str, tuple[tuple[int, ...], Callable[[int], Job]]] = {
         lambda n: partial(gl.optimal_channel, *cloud(n, 4), 0.3, sees_label=False),
     ),
     "optimal_channel, mutual information, {:,} symbols": (
-        (10, 50, 500),
+        (10, 30, 300),
         lambda n: partial(gl.optimal_channel, *cloud(n, 4), 0.3, **MUTUAL),
     ),
     "optimal_mixture, {:,} classes": ((2, 3, 30), lambda n: partial(gl.optimal_mixture, *mixture(n), 0.5)),

@@ -30,11 +30,11 @@ def optima(
 ) -> dict[str, Mechanism]:
     """The best shift ("affine"), shift with noise ("noisy") and, where known, best of all ("limit")."""
     found: dict[str, Mechanism] = {
-        "affine": optimal_affine(*model, D, target=target, metric=metric, alpha=alpha),
-        "noisy": optimal_noisy_affine(*model, D, target=target, metric=metric, alpha=alpha),
+        "affine": optimal_affine(**model.parameters, D=D, target=target, metric=metric, alpha=alpha),
+        "noisy": optimal_noisy_affine(**model.parameters, D=D, target=target, metric=metric, alpha=alpha),
     }
     if metric in EXACT_METRICS:
-        found["limit"] = optimal_mechanism(*model, D, target=target, metric=metric)
+        found["limit"] = optimal_mechanism(**model.parameters, D=D, target=target, metric=metric)
     return found
 
 
@@ -62,11 +62,11 @@ def curves(
     if isinstance(model, GaussianMixture):
         from gaussleak.mechanisms.finite import optimal_mixture
 
-        best = partial(optimal_mixture, *model, points=MIXTURE_GRID_POINTS)
+        best = partial(optimal_mixture, model.priors, model.means, model.sigmas, points=MIXTURE_GRID_POINTS)
         blind = model.priors.max() if metric == "map" else 0
         full = best(target=blind, metric=metric, alpha=alpha).distortion or model.sigmas.max() ** 2
         grid = _budgets(budgets, full, MIXTURE_CURVE_POINTS)
-        return grid, {"grid": np.array([measure(best(D, metric=metric, alpha=alpha)) for D in grid])}
+        return grid, {"grid": np.array([measure(best(D=D, metric=metric, alpha=alpha)) for D in grid])}
     grid = _budgets(budgets, full_privacy_budget(model), CURVE_POINTS)
     found = optima(model, grid, metric=metric, alpha=alpha)
     return grid, {name: measure(mechanism) for name, mechanism in found.items()}

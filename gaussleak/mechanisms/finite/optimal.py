@@ -39,7 +39,7 @@ def optimal_channel(
     below `tolerance`: in accuracy or nats for a budget, and as a share of the distortion for a target. The
     default is 1e-7. That takes minutes for "map" and "maximal_leakage" with the label, more than two classes
     and over a million moves (classes × symbols × outputs), so there it is 0.02, and the gap for a budget is
-    usually below 1e-3. If rounding stops the search short, the wider gap is reported, and beyond 1e-4 in the
+    usually about 1e-3. If rounding stops the search short, the wider gap is reported, and beyond 1e-4 in the
     metric a RuntimeError is raised.
     """
     question = ask(D, target, metric, alpha)

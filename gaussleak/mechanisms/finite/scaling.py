@@ -52,17 +52,17 @@ def least_spend(
     return best, bound
 
 
-def least_level(problem: Problem, budget: float, unit: float) -> tuple[csr_array, Bound]:
+def least_level(problem: Problem, budget: float, unit: float, final: bool) -> tuple[csr_array, Bound]:
     """A plan within `budget`, and a bound; if all goes well, within `FINEST` of each other.
 
     `unit` is the spend of a plan that says nothing. Each temperature aims at a new level, by Newton's method.
+    The search is more patient if its answer is `final`, and no start for the simplex method.
     """
     best = thrifty = lavish = problem.cheapest()
     upper, bound = problem.measure(best), Bound(1, 0, problem.floor)
     level = (problem.level_of(upper) + problem.floor) / 2
     scaling = Scaling(problem, level, unit)
-    # A moving level takes longer to settle.
-    for proof, plan in scaling.anneal(patience=4):
+    for proof, plan in scaling.anneal(patience=4 if final else 1):
         bound = max(bound, proof, key=lambda proof: proof.level(budget))
         if plan is not None:
             # A blend of the latest plans on the two sides of the budget spends it exactly.

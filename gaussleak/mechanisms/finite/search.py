@@ -113,7 +113,7 @@ def _linear_for_budget(problem: Problem, budget: float, tolerance: float) -> tup
     start = problem.cheapest()
     # Two classes make a network, on which the simplex method needs no head start.
     if budget and scaling.suits(problem) and len(problem.prior) > 2:
-        start, bound = _scaled_for_budget(problem, budget)
+        start, bound = _scaled_for_budget(problem, budget, tolerance)
         if problem.spend(start) < budget and problem.level(start) <= problem.floor + NEARLY_PERFECT:
             return _linear_for_level(problem, problem.floor, start, tolerance)[0], bound
         if problem.measure(start) - problem.metric_of(bound.level(budget)) <= tolerance:
@@ -125,12 +125,12 @@ def _linear_for_budget(problem: Problem, budget: float, tolerance: float) -> tup
     return plan, bound
 
 
-def _scaled_for_budget(problem: Problem, budget: float) -> tuple[csr_array, Bound]:
+def _scaled_for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, Bound]:
     """A good plan within the budget: one of perfect privacy, if the bound does not rule that out."""
     safest = _safest(problem)
     if not (unit := problem.spend(safest)):
         return safest, Bound(1, 0, problem.floor)
-    plan, bound = scaling.least_level(problem, budget, unit)
+    plan, bound = scaling.least_level(problem, budget, unit, final=tolerance >= scaling.FINEST)
     if bound.level(budget) <= problem.floor:
         perfect = scaling.least_spend(problem, problem.floor, safest, scaling.ROUGH)[0]
         plan = min(problem.within(perfect, budget), plan, key=problem.level)
