@@ -125,6 +125,15 @@ def test_other_versions_and_inconsistent_files_are_refused(saved, changes, messa
         gl.TableMechanism.load(saved)
 
 
+@pytest.mark.parametrize("change", [{"scale": 0}, {"weight": "1"}, {"mean": None}, {"spread": -1}])
+def test_columns_with_impossible_scales_are_refused(saved, change):
+    with zipfile.ZipFile(saved) as archive:
+        first, second = json.loads(archive.read("mechanism.json"))["columns"]
+    rewrite(saved, columns=[first | change, second])
+    with pytest.raises(ValueError, match="damaged"):
+        gl.TableMechanism.load(saved)
+
+
 def test_damage_is_refused_or_harmless(mechanism, saved):
     whole, rows, refused = saved.read_bytes(), sample(20, 0), []
     for place in range(0, len(whole), len(whole) // 25):

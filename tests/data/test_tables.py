@@ -3,6 +3,7 @@ import decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -172,6 +173,19 @@ def test_any_text_and_any_float_survive_a_csv(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     gl.write_table(pd.DataFrame(rows, columns=["word", "number"]), path)
     assert list(gl.read_table(path).itertuples(index=False)) == rows
+
+
+def test_parquet_keeps_zones_durations_and_dates(tmp_path):
+    zoned = pd.date_range("2024", periods=2, tz="Asia/Tokyo")
+    table = pd.DataFrame({"zoned": zoned, "wait": zoned - zoned[0], "day": zoned.date})
+    table.to_parquet(tmp_path / "in.parquet")
+    gl.write_table(gl.read_table(tmp_path / "in.parquet"), tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet").equals(pq.read_table(tmp_path / "in.parquet"))
+
+
+def test_an_unnamed_index_in_parquet_is_no_column(tmp_path):
+    EXPECTED.set_axis([70, 3, 500]).to_parquet(tmp_path / "t.parquet")
+    assert list(gl.read_table(tmp_path / "t.parquet")) == list(EXPECTED)
 
 
 def test_text_is_never_written_as_a_formula(tmp_path):

@@ -89,7 +89,7 @@ def readings(values: FloatArray, c: IntArray) -> list[Reading]:
     bins = round(len(present) ** (1 / 3)) + 1
     edges = present[np.arange(1, bins) * len(present) // bins] if len(present) else present
     keys: list[tuple[str, Key]] = [("range", edges.searchsorted)]
-    different = np.count_nonzero(np.diff(present)) + 1
+    different = np.count_nonzero(present[1:] != present[:-1]) + 1
     if different < len(present):
         keys.append(("exact value", np.asarray))
     # Where values repeat often, the exact value says all that its digits do.

@@ -79,7 +79,7 @@ class Rows(Labelled):
         if named := [repr(name) for name, values in kept.items() if is_identifier(values)]:
             raise ValueError(
                 f"identifiers and free text cannot be released. Drop (drop=, --drop): {', '.join(named)}. "
-                "Dates that are written like 2024-01-31 can stay."
+                "Dates can stay if they have a date type, or are written like 2024-01-31 in a CSV file."
             )
         for _, values in features.items():
             check_spelling(values, f"column {values.name!r}")

@@ -27,7 +27,7 @@ KINDS: dict[str, type[Number] | type[Category]] = {"number": Number, "category":
 # Categories of other types, such as intervals or a mixture of types, are kept as text.
 ARROW_TYPES = ("string", "boolean", "integer", "floating", "decimal", "date", "time", "empty")
 DAMAGE = zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, RuntimeError, OSError
-MISSHAPEN = ValueError, LookupError, TypeError, AttributeError
+MISSHAPEN = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 def save(fields: dict[str, Any], path: str | Path) -> None:
@@ -99,6 +99,8 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> dict[str, Any]:
         examples.append(stored.astype(object) if column.pop("objects") else stored)
         kind = KINDS[column.pop("kind")]
         fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in column.items()}
+        for name in {"weight", "scale", "spread"} & set(fields):
+            _require(0 < fields[name] < np.inf)
         columns.append(kind(**fields))
     schema, classes = Schema(tuple(columns), tuple(examples)), tuple(header["classes"])
     shares, prior, law = array("shares"), array("prior"), array("law")
@@ -112,6 +114,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> dict[str, Any]:
         _require(tolls.shape == (len(classes), size) and np.isfinite(tolls.min(axis=1)).all())
         _require(checks.distribution("matrix", matrix, 2).shape == (tolls.size, size))
         _require(np.array_equal(schema.values(schema.spell(words)), words, equal_nan=True))
+        _require(np.isfinite(schema.points(words)).all())
         channels.append(WordChannel(Cells(centres, tolls), csr_array(matrix), words))
     _require(
         len(checks.distribution("prior", prior)) == len(checks.distribution("law", law, 2)) == len(classes)

@@ -43,7 +43,10 @@ def _accuracies(result: "ReleaseResult") -> Iterator[str]:
 
 def _columns(result: "ReleaseResult") -> Iterator[str]:
     changes, categories = result.column_distortions, result.mechanism.categories
-    names = sorted(changes, key=lambda name: -changes[name])[:SHOWN_COLUMNS]
+    names = sorted(filter(changes.get, changes), key=lambda name: -changes[name])[:SHOWN_COLUMNS]
+    if not names:
+        yield "No value was changed."
+        return
     title = "Columns that changed most"
     width = max(len(printable(name)) for name in [title, *names])
     yield f"{title:{width}}  distortion  released as"

@@ -65,25 +65,26 @@ def read_table(
         raise ValueError(f"separator must be one character, and no quote or line break, got {separator!r}")
     if decimal is not None:
         checks.choice("decimal", decimal, [".", ","])
-    # DuckDB sees only a copy under a plain name, so it cannot take the path for a pattern or an address.
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "table")
-        try:
-            if FORMATS.get(path.suffix.lower()) == "parquet":
-                return _read_parquet(shutil.copyfile(path, copy))
+    try:
+        if FORMATS.get(path.suffix.lower()) == "parquet":
+            return _read_parquet(path)
+        # DuckDB sees only a copy under a plain name, so it cannot take the path for a pattern or an address.
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "table")
             layout = _copy_rows(path, copy, encoding, separator)
-            absent = {*MISSING, *_listed(missing)} - {*_listed(not_missing)}
-            columns = [Cells.of(name, cells, absent) for name, cells in _read_rows(copy, layout).items()]
-            wanted = {tidy(name).casefold() for name in _listed(text)}
-            as_text = [cells.name for cells in columns if cells.name.casefold() in wanted]
-            return typed_table(columns, layout.separator, decimal, as_text)
-        except UnicodeError:
-            raise ValueError(
-                f'cannot read {path}: it is not {encoding} text. Save it as "CSV UTF-8", or give its '
-                "encoding (--encoding cp1252 for most files from Windows, utf-16 for Excel's Unicode text)."
-            ) from None
-        except ValueError as error:
-            raise ValueError(f"cannot read {path}: {error}") from None
+            texts = _read_rows(copy, layout)
+        absent = {*MISSING, *_listed(missing)} - {*_listed(not_missing)}
+        columns = [Cells.of(name, texts.pop(name), absent) for name in list(texts)]
+        wanted = {tidy(name).casefold() for name in _listed(text)}
+        as_text = [cells.name for cells in columns if cells.name.casefold() in wanted]
+        return typed_table(columns, layout.separator, decimal, as_text)
+    except UnicodeError:
+        raise ValueError(
+            f'cannot read {path}: it is not {encoding} text. Save it as "CSV UTF-8", or give its '
+            "encoding (--encoding cp1252 for most files from Windows, utf-16 for Excel's Unicode text)."
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
 
 
 def _listed(texts: Collection[str]) -> Collection[str]:
@@ -97,22 +98,25 @@ def _query(sql: str, **parameters: object) -> pa.Table:
         return database.sql(sql, params=parameters).to_arrow_table()
 
 
-def _read_parquet(copy: Path) -> pd.DataFrame:
-    try:
-        rows = _query("FROM read_parquet($path, hive_partitioning = false)", path=str(copy))
-        # DuckDB renames a column whose name differs from another's only in letter case.
-        names = pq.read_schema(copy).names
-    except (duckdb.Error, OSError, pa.ArrowException):
-        raise ValueError("it is not a Parquet file, or it is damaged") from None
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """Arrow writes the file, so Arrow reads it: DuckDB would lose time zones and durations."""
+    with path.open("rb") as file:
+        try:
+            rows = pq.ParquetFile(file).read()
+        except (OSError, pa.ArrowException):
+            raise ValueError("it is not a Parquet file, or it is damaged") from None
+    names = rows.column_names
 
     def typed(column: pa.ChunkedArray) -> pd.Series:
         if pa.types.is_decimal(column.type):
             column = column.cast(pa.float64())
         if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
             return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
-        return column.to_pandas(date_as_object=False)
+        return column.to_pandas(types_mapper=pd.ArrowDtype if pa.types.is_date(column.type) else None)
 
-    return check_table(pd.concat(map(typed, rows.columns), axis=1, ignore_index=True).set_axis(names, axis=1))
+    table = pd.concat(map(typed, rows.columns), axis=1, ignore_index=True).set_axis(names, axis=1)
+    # pandas stores an unnamed index under such a name.
+    return check_table(table.loc[:, [not re.fullmatch(r"__index_level_\d+__", name) for name in names]])
 
 
 def _copy_rows(path: Path, copy: Path, encoding: str, separator: str | None) -> Layout:
