@@ -4,8 +4,11 @@ If data sit on a grid, or pile up on a few values, then moving each class by its
 or the pile, and the new place names the class. Leakage figures for a continuous model then say nothing.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import exp10
 
 from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import FloatArray, Real
@@ -19,6 +22,11 @@ MOST_REPEATED = 0.01
 FINE_ROUNDING = 1e-4
 WIDEST_BLUR = 1e-2
 BLUR_IN_STEPS = 5
+# The search for a rescaled grid: its finest step as a share of the spread, and how many steps it tries.
+FINEST_GRID = 1e-10
+COARSE_TRIES, TRANSFORM_TRIES, FINE_TRIES = 1000, 100_000, 1_000_000
+# These undo logarithms, square roots and arcsinh.
+USUAL_INVERSES: tuple[Callable[[FloatArray], FloatArray], ...] = (np.exp, np.exp2, exp10, np.square, np.sinh)
 
 
 def continuous(
@@ -32,9 +40,10 @@ def continuous(
     """Return `x`, of shape (rows,) or (rows, columns), in a state that is safe to move by label.
 
     Whole numbers, coarse grids and heavily repeated values are refused. A fine grid would give the label away
-    too, and once data have been rescaled or transformed no test is sure to find it. So all other data are
-    blurred, by noise a few times wider than any grid that they could be on. That adds about 1e-10 of the
-    variance to the distortion from 5,000 rows up, and never more than 1e-4.
+    too, so other data are blurred, by noise a few times wider than any grid that they could be on. That adds
+    about 1e-10 of the variance to the distortion from 5,000 rows up, and never more than 1e-4. A vector is
+    searched for a grid first. If it shows none, only digits past the search's reach are blurred (about the
+    ninth at 100 values, the eleventh at 1,000), so that a shift of it is just a shift.
 
     Only the columns marked in `moved` count. `spread` is each column's standard deviation within a class, if
     a model gives one. `allow_discrete` returns `x` as it is.
@@ -48,7 +57,7 @@ def continuous(
     for column in np.flatnonzero(np.broadcast_to(moved, blurs.shape)):
         values = np.sort(inspected[:, column])
         gaps = np.sort(np.diff(values))
-        step = max(_rounding_step(values), _lattice_step(gaps[gaps > 0]))
+        step = max(_rounding_step(values), _lattice_step(values, COARSE_TRIES))
         if fault := _fault(values, gaps, coarse=step > FINE_ROUNDING * spreads[column] > 0):
             subject = "x" if x.ndim == 1 else f"column {column} of x"
             raise ValueError(
@@ -56,7 +65,11 @@ def continuous(
                 "the new place of a common value, names the class. Use gaussleak.release for such data, or "
                 "pass allow_discrete=True to accept the leak."
             )
-        blurs[column] = min(BLUR_IN_STEPS * max(step, _hidden_step(gaps)), WIDEST_BLUR * spreads[column])
+        if x.ndim == 1 and not step and _shows_no_grid(values, gaps):
+            step = gaps[0] / FINE_TRIES
+        else:
+            step = max(step, _hidden_step(gaps))
+        blurs[column] = min(BLUR_IN_STEPS * step, WIDEST_BLUR * spreads[column])
     return x + (rng.standard_normal(columns.shape) * blurs).reshape(x.shape)
 
 
@@ -88,14 +101,31 @@ def _hidden_step(gaps: FloatArray) -> float:
     return float(gaps[rank]) if rank < len(gaps) else np.inf
 
 
-def _lattice_step(gaps: FloatArray) -> float:
-    """The least gap if all the others are multiples of it, as in rescaled whole numbers, or 0."""
-    if len(gaps) < FEWEST_TO_JUDGE - 1:
+def _lattice_step(values: FloatArray, tries: int) -> float:
+    """The step of an even grid that most of the least gaps between sorted values are multiples of, or 0."""
+    gaps = np.diff(values)
+    gaps = np.sort(gaps[gaps > 0])[: FEWEST_TO_JUDGE - 1]
+    low, high = values[len(values) // 4], values[3 * len(values) // 4]
+    if len(gaps) < FEWEST_TO_JUDGE - 1 or not 0 < high - low < np.inf:
         return 0.0
-    multiples = gaps / gaps.min()
-    # Floats this large are all whole, and say nothing.
-    whole = (abs(multiples - np.round(multiples)) < 1e-3) & (multiples < 1e12)
-    return float(gaps.min()) if whole.all() else 0.0
+    finest = max(FINEST_GRID * (high - low), 1e-13 * max(-low, high))  # doubles have a grid of their own
+    steps = gaps[0] / np.arange(1, 1 + int(min(tries, gaps[0] / finest)))
+    # Two gaps may miss, as single precision is finer near 0.
+    misses = np.zeros(len(steps), dtype=np.int8)
+    for gap in gaps[1:]:
+        multiples = gap / steps
+        misses += (abs(multiples - np.round(multiples)) > 2e-3) | (multiples > 1e12)
+        steps, misses = steps[misses <= 2], misses[misses <= 2]
+    return float(steps[0]) if len(steps) else 0.0
+
+
+def _shows_no_grid(values: FloatArray, gaps: FloatArray) -> bool:
+    """Whether sorted values are enough to judge, all differ, and are no usual transform of rounded ones."""
+    if len(values) < FEWEST_TO_JUDGE or gaps[0] == 0:
+        return False
+    with np.errstate(all="ignore"):
+        undone = (_lattice_step(np.sort(undo(values)), TRANSFORM_TRIES) for undo in USUAL_INVERSES)
+        return not (_lattice_step(values, FINE_TRIES) or any(undone))
 
 
 def _rounding_step(values: FloatArray) -> float:

@@ -32,11 +32,11 @@ def test_data_that_would_expose_the_label_is_refused(x, fault):
 @given(
     st.integers(1, 3000), st.integers(0, 10**6), st.sampled_from([1e-6, 1, 1e6]), st.sampled_from([0, 1e3])
 )
-def test_continuous_data_is_accepted_and_barely_blurred(n, seed, unit, offset):
+def test_continuous_data_is_only_shifted(n, seed, unit, offset):
     model = gl.BinaryGaussian(0.5, (offset - 3) * unit, (offset + 3) * unit, unit)
     x, c = model.sample(n, rng=seed)
     blur = gl.AffineMechanism(model, unit, 0).privatize(x, c, rng=seed + 1) - x - unit * (c == 0)
-    assert abs(blur).max() < 6 * unit * min(1e-2, 1000 / n**2)
+    assert abs(blur).max() < unit * (1e-9 + 1e-3 / n**2 if n >= 10 else 0.06)
 
 
 def test_a_single_rounded_value_is_refused():
@@ -47,7 +47,11 @@ def test_a_single_rounded_value_is_refused():
 @pytest.mark.parametrize(("n", "digits"), [(30, 3), (200, 4), (2000, 6), (2000, 9)])
 @pytest.mark.parametrize(
     ("forward", "backward"),
-    [(lambda v: v * 2.54 + 0.1 * np.pi, lambda x: (x - 0.1 * np.pi) / 2.54), (np.arcsinh, np.sinh)],
+    [
+        (lambda v: v * 2.54 + 0.1 * np.pi, lambda x: (x - 0.1 * np.pi) / 2.54),
+        (np.arcsinh, np.sinh),
+        (lambda v: np.log(v + 9), lambda x: np.exp(x) - 9),
+    ],
 )
 def test_a_grid_that_was_transformed_is_refused_or_hidden(n, digits, forward, backward):
     def lean(z):
@@ -60,15 +64,16 @@ def test_a_grid_that_was_transformed_is_refused_or_hidden(n, digits, forward, ba
         assert abs(lean(SHIFT.privatize(x, C[:n], rng=1))) < 4 / n**0.5
 
 
-def test_rescaled_single_precision_is_hidden():
-    x = X.astype(np.float32).astype(float) * 2.54
+@pytest.mark.parametrize("n", [20, 300, 2000])
+def test_rescaled_single_precision_is_hidden(n):
+    x, c = X[:n].astype(np.float32).astype(float) * 2.54, C[:n]
 
     def attack(z):
         undone = (z - SHIFT.beta0) / 2.54
-        return np.mean((abs(undone - undone.astype(np.float32)) > 1e-10) == C)
+        return np.mean((abs(undone - undone.astype(np.float32)) > 1e-10) == c)
 
-    assert attack(SHIFT.privatize(x, C, allow_discrete=True)) > 0.95
-    assert attack(SHIFT.privatize(x, C, rng=1)) < 0.55
+    assert attack(SHIFT.privatize(x, c, allow_discrete=True)) > 0.95
+    assert attack(SHIFT.privatize(x, c, rng=1)) < 0.5 + 2 / n**0.5
 
 
 @pytest.mark.parametrize(
