@@ -2,11 +2,15 @@
 
 import copy
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 from torch import Tensor, nn
 
 import gaussleak as gl
@@ -22,6 +26,9 @@ RATES = (3e-3, 1e-3, 3e-4)
 PATIENCE = 2
 # The fall in held-out cross-entropy, in nats, that counts as progress.
 PROGRESS = 2e-3
+# On small sets, a kernel on a few whitened axes finds leaks that networks lack the rows to learn.
+MOST_KERNEL_ROWS = 5000
+KERNEL_AXES = 20
 
 
 class Network(ClassifierMixin, BaseEstimator):
@@ -78,8 +85,19 @@ class Network(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(z).argmax(1)]
 
 
-def attack(z: Tensor, labels: Tensor, tested: int, device: str, rng: Seed) -> gl.AuditReport:
-    """The audit with a `Network` among its attackers. The last `tested` rows score, and the others train."""
-    attackers = {**default_attackers(z), "convolutional" if z.ndim == 3 else "dense": Network(device)}
+def panels(z: Tensor, device: str) -> list[dict[str, Any]]:
+    """The attackers of each audit: the usual ones with a `Network` and, on a small set, a kernel machine.
+
+    The kernel machine stands alone, since few rows are too few to choose it reliably.
+    """
+    usual = {**default_attackers(z), "convolutional" if z.ndim == 3 else "dense": Network(device)}
+    if len(z) > MOST_KERNEL_ROWS or z[0].numel() <= KERNEL_AXES:
+        return [usual]
+    flat = FunctionTransformer(lambda rows: rows.reshape(len(rows), -1))
+    return [usual, {"kernel": make_pipeline(flat, PCA(min(KERNEL_AXES, len(z) // 4), whiten=True), SVC())}]
+
+
+def attack(z: Tensor, labels: Tensor, tested: int, attackers: dict[str, Any], rng: Seed) -> gl.AuditReport:
+    """An audit in which the last `tested` rows score, and the others train."""
     test = np.arange(len(z)) >= len(z) - tested
     return gl.audit(z.numpy(), labels.numpy(), attackers=attackers, test=test, columns=False, rng=rng)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datadriven.images.attackers import attack
+from datadriven.images.attackers import attack, panels
 from datadriven.images.base import Output, Problem, apply
 from datadriven.images.baselines import BASELINES, raw
 from datadriven.images.data import Split
@@ -81,20 +81,24 @@ def measure(output: Output, data: Split, device: str, rng: np.random.Generator, 
     if logits is not None:
         row["cross_entropy"] = float(task_loss(logits, x, y).mean())
     if y.any():
-        public = attack(z, torch.cat([part.y for part in data]), len(y), device, rng)
+        public = attack(z, torch.cat([part.y for part in data]), len(y), panels(z, device)[0], rng)
         row["public_accuracy"] = public.accuracy
         row["public_low"], row["public_high"] = public.accuracy_interval
     return row
 
 
 def _best_attack(z: Tensor, data: Split, device: str, rng: np.random.Generator, learned: bool) -> Row:
-    """The better of an audit that trains on all rows but the test's, and one on the spare rows alone.
+    """The best of the audits that train on all rows but the test's, or on the spare rows alone.
 
-    A privatizer may treat the rows that it learned from unlike new ones, and so mislead the first audit.
+    A privatizer may treat the rows that it learned from unlike new ones, and so mislead the first kind.
     """
     c, tested = torch.cat([part.c for part in data]), len(data.test.c)
     starts = [0, len(data.fit.c)] if learned else [0]
-    reports = [attack(z[start:], c[start:], tested, device, rng) for start in starts]
+    reports = [
+        attack(z[start:], c[start:], tested, panel, rng)
+        for start in starts
+        for panel in panels(z[start:], device)
+    ]
     best = max(reports, key=lambda report: report.accuracy)
     low, high = best.accuracy_interval
     return {
