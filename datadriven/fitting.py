@@ -18,7 +18,7 @@ from datadriven.laws import as_law
 from datadriven.learned import CHUNK, Privatizer, Release, as_rows, coded, column_names
 from datadriven.networks import Layout
 from datadriven.privatizers import PRIVATIZERS, Statistics, build, unstacked
-from datadriven.recipes import RECIPES, Recipe
+from datadriven.recipes import DEFAULT, RECIPES, Recipe
 from datadriven.smoothing import smoothed
 from datadriven.training import Distortion, Game, Rows, checked_device, train
 from gaussleak.data.audit import audit
@@ -28,6 +28,8 @@ from gaussleak.numerics.arrays import IntArray, Seed
 FEWEST_OF_A_CLASS = 10
 FEWEST_HELD_OUT = 4
 MOST_COLUMNS = 5000
+# The second attempt, for a run of the default recipe that stalls.
+GENTLE = replace(DEFAULT, rate=DEFAULT.rate / 3)
 
 
 def fit(
@@ -165,7 +167,20 @@ def fit_budgets(
                 name, classes, values.shape[1:], column_names(x), *figures, report, diagnostics[run], release
             )
         )
+    for run, result in enumerate(results):
+        if whitened and name == "residual" and recipe == DEFAULT and _stalled(result, metric):
+            (results[run],) = fit_budgets(
+                x, c, budgets=[result.budget], metric=metric, recipe=GENTLE, held_out=held_out,
+                allow_discrete=allow_discrete, device=device, progress=progress, rng=source,
+            )  # fmt: skip
     return results
+
+
+def _stalled(result: Privatizer, metric: str) -> bool:
+    """Whether most of the budget is unspent though the label shows: the classes have lost their overlap."""
+    report = result.audit
+    leaks = report.accuracy_interval[0] > report.chance_accuracy if metric == "map" else report.leak_found
+    return leaks and result.distortion < result.budget / 2
 
 
 def _split(codes: IntArray, held_out: float, rng: np.random.Generator) -> tuple[IntArray, IntArray]:

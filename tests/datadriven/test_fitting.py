@@ -13,7 +13,7 @@ from torch import nn
 
 import datadriven
 import gaussleak as gl
-from datadriven import DEFAULT, PAPER, Law, fit, fit_budgets
+from datadriven import DEFAULT, PAPER, Law, fit, fit_budgets, fitting
 from datadriven.frames import Whitened
 from datadriven.smoothing import smoothed
 from datadriven.storage import save_weights
@@ -102,6 +102,19 @@ def test_whole_numbers_are_refused_unless_the_output_is_rebuilt():
     (rebuilding,) = fit_budgets(whole, FEW_C, budgets=[2], recipe=replace(PAPER, epochs=1), rng=0)
     assert rebuilding.name == "encoder"
     assert rebuilding.privatize(whole, FEW_C).shape == whole.shape
+
+
+def test_a_run_that_stalls_is_trained_again(monkeypatch):
+    recipes = []
+
+    def train(game, *_, recipe, **__):
+        recipes.append(recipe)
+        if len(recipes) == 1:
+            game.privatizer.first_gate.fill_(-20)
+
+    monkeypatch.setattr(fitting, "train", train)
+    assert fit(X[:1000], C[:1000], budget=2, rng=0).distortion > 1
+    assert recipes == [DEFAULT, fitting.GENTLE]
 
 
 def test_overspending_is_an_error():
