@@ -62,10 +62,10 @@ def test_affine_privatizers_find_their_closed_forms(name, best):
 
 @pytest.mark.parametrize("metric", ["map", "maximal_leakage"])
 def test_the_default_nears_each_metrics_own_limit(metric):
-    for learned in fit_budgets(X, C, budgets=[0.2, 3], metric=metric, recipe=short(500), rng=0):
+    for learned in fit_budgets(X, C, budgets=[2, 3], metric=metric, recipe=short(500), rng=0):
         found = evaluated(learned)
         gap = found.map_gap if metric == "map" else found.balanced_accuracy - np.exp(found.leakage_limit) / 2
-        # At D = 3 the other metric's optimum is 0.07 above the MAP limit, and the best noisy shift 0.1.
+        # At D = 3 the other metric's optimum lies 0.07 or more above this metric's limit.
         assert -0.005 < gap < 0.03
         assert learned.distortion <= learned.budget
         assert 0.8 * learned.budget < found.distortion < learned.budget + 3 * learned.distortion_error
