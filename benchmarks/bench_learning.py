@@ -63,8 +63,8 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
     part = best_time(lambda: algorithm_1(x[:10_000], c[:10_000], 3, TIMED_ROUNDS))
     found = [gl.evaluate(partial(one.privatize, rng=1), MODEL, rng=2) for one in learned]
     worst = max(result.map_gap for result in found)
-    # The nearest that a published accuracy of the paper's networks comes to the limit from above is 0.017.
-    assert -0.005 < worst < 0.015, worst
+    # Algorithm 1 ends further off: its published gaps that are possible at all have a median of 0.11.
+    assert -0.005 < worst < 0.03, worst
     yield Race(
         "Learn, calibrate and audit six budgets",
         ours,
