@@ -142,11 +142,31 @@ def _tapered_sum(s: mpf, slope: mpf, offsets: tuple[mpf, mpf], weights: Sequence
 
 
 def _mills_ratio(x: int, bits: int) -> int | mpf:
-    """Q(x)/φ(x); it and x are scaled by 2^bits. Laplace's continued fraction is far quicker than erfc."""
-    rough = min(x, 10**9 << bits) / (1 << bits) if x > 0 else 0
-    if rough < math.sqrt(bits) / 4:
+    """Q(x)/φ(x); it and x are scaled by 2^bits. Integer arithmetic is far quicker than mpmath's erfc."""
+    reach = math.isqrt(bits // 4) << bits
+    if x <= -reach:
         point = mpmath.ldexp(x, -bits)
         return mpmath.ldexp(mpmath.ncdf(-point) / mpmath.npdf(point), bits)
+    return _mills_series(x, bits) if x < reach else _mills_fraction(x, bits)
+
+
+def _mills_series(x: int, bits: int) -> int:
+    """√(π/2) exp(x²/2) - (x + x³/3 + x⁵/15 + ...), with spare bits for what the difference cancels."""
+    spare = bits // 4 + 8
+    wide = bits + spare
+    term, odd, total = abs(x) << spare, 1, 0
+    square = term * term >> wide
+    while term:
+        total, odd = total + term, odd + 2
+        term = (term * square >> wide) // odd
+    with mp.workprec(wide):
+        whole = int(mpmath.ldexp(mpmath.sqrt(mp.pi / 2) * mpmath.exp(mpmath.ldexp(square, -wide - 1)), wide))
+    return (whole - total if x > 0 else whole + total) >> spare
+
+
+def _mills_fraction(x: int, bits: int) -> int:
+    """Laplace's continued fraction, 1/(x + 1/(x + 2/(x + ...)))."""
+    rough = min(x, 10**9 << bits) / (1 << bits)
     # Level k shrinks the error by exp(-2 asinh(x / 2√k)). Counting in strides errs on the deep side.
     depth, log_error = 0, 0.0
     while log_error > -bits * math.log(2):
