@@ -134,11 +134,11 @@ def _tapered_sum(s: mpf, slope: mpf, offsets: tuple[mpf, mpf], weights: Sequence
     """Σ weight_k · binomial(s, k) · Mills ratio at (k · slope - offset), in fixed point for speed."""
     bits = mp.prec + 16
     order, step, *starts = (int(mpmath.ldexp(value, bits)) for value in (s, slope, *offsets))
-    binomial, terms = 1 << bits, []
+    binomial, total = 1 << bits, 0
     for k, weight in enumerate(weights, start=1):
         binomial = (binomial * (order - ((k - 1) << bits)) >> bits) // k
-        terms += [(weight * binomial, _mills_ratio(k * step - start, bits)) for start in starts]
-    return mpmath.ldexp(mpmath.fdot(terms), -2 * bits)
+        total += weight * binomial * sum(_mills_ratio(k * step - start, bits) for start in starts)
+    return mpmath.ldexp(total, -2 * bits)
 
 
 def _mills_ratio(x: int, bits: int) -> int | mpf:
