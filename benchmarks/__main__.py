@@ -14,7 +14,7 @@ NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).paren
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder with adult.csv, penguins.csv and Howell1.csv. Without it, rows that need them are left out.",
+    help="A folder with adult.csv, penguins.csv and Howell1.csv. Without it, their rows are left out.",
 )
 def main(names: tuple[str, ...], data: Path | None) -> None:
     """Run the named benchmarks, or all of them."""

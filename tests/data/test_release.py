@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gaussleak as gl
+from benchmarks.bench_commands import census
 from benchmarks.bench_release import one_hot, trees, with_noise
-from benchmarks.bench_release_scale import census
 
 
 def people(rows=600, seed=0, classes=("f", "m")):
