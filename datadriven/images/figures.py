@@ -37,6 +37,7 @@ def tradeoff(table: pd.DataFrame, variant: str, private: str, public: str | None
     for ax, (column, title) in zip(axes, panels.items(), strict=True):
         colours, marks = cycle(plt.color_sequences["tab10"]), cycle("xs^D")
         for name, rows in table.groupby("model", sort=False):
+            rows = rows.sort_values(column)
             if name == "raw":
                 style: dict[str, Any] = {"color": "black", "fmt": "*"}
             elif rows.file.isna().all():

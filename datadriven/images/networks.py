@@ -36,4 +36,5 @@ def deconvolutions(latent: int, height: int, width: int) -> nn.Sequential:
     stack.append(nn.Flatten())
     if (height, width) != (DIGIT, DIGIT):
         stack.append(nn.Linear(DIGIT**2, height * width))
-    return stack.extend([nn.Sigmoid(), nn.Unflatten(1, (height, width))])
+    # The output is linear: under squared error, a sigmoid saturates at an all-black image and stays there.
+    return stack.append(nn.Unflatten(1, (height, width)))
