@@ -157,7 +157,7 @@ class BinaryGaussian(Measures):
         return precise.sibson(classes, alpha, digits, base)
 
     def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, IntArray]:
-        """Draw `n` values x and their labels c; each has shape (n, *shape)."""
+        """Draw `n` values x and their labels c; each has shape `(n, *shape)`."""
         size, generator = (checks.count("n", n), *self.shape), checks.generator(rng)
         c = (generator.random(size) >= self.p).astype(np.intp)
         return generator.normal(np.where(c, self.mu1, self.mu0), self.sigma), c
