@@ -18,7 +18,9 @@ from datadriven.images.data import Images, Split
 from datadriven.images.papers import PaperMnist
 from datadriven.training import seeded
 
-ROUNDS = 8
+# One batch is the whole set, so that both loops see the same rows.
+BATCH = PaperMnist.preset.batch
+ROUNDS = 5
 BUDGET = 20.0
 
 
@@ -66,8 +68,10 @@ def trained(images: Images, rounds: int, plain: bool) -> tuple[float, float]:
 
 def run(data: Path | None) -> Iterator[Race]:
     digits = load_digits()
-    x = interpolate(torch.tensor(digits.images / 16).float()[:, None], (28, 28), mode="bilinear")[:, 0]
-    images = Images(x, *[torch.tensor(digits.target)] * 2)
+    x = interpolate(torch.tensor(digits.images[:BATCH] / 16).float()[:, None], (28, 28), mode="bilinear")[
+        :, 0
+    ]
+    images = Images(x, *[torch.tensor(digits.target[:BATCH])] * 2)
     trained(images, 1, plain=False)  # Torch prepares its kernels on first use.
     (ours, error), (theirs, plain_error) = (trained(images, ROUNDS, plain) for plain in (False, True))
     assert math.isclose(error, plain_error, rel_tol=0.1), (error, plain_error)

@@ -105,7 +105,7 @@ class Bottleneck(ImagePrivatizer):
         beyond_axes = squared_error(self.components.image(coordinates), x, y) / unit
         self.encoder.noise.fill_(NOISE * min(1, budget / self.problem.variance))
         recipe = Recipe(
-            alpha=2.5, first_alpha=1.2, rounds=int(np.clip(len(x) // 10, 150, 5000)), batch=256,
+            alpha=2.5, first_alpha=1.2, rounds=int(np.clip(len(x) // 10, 400, 5000)), batch=256,
             adversary_steps=2, rate=3e-3, adversary_rate=8e-3, averaged=0, multiplier=1,
         )  # fmt: skip
         game = Game(self.encoder, Adversary(self.problem.classes), self.decoder, _cost)

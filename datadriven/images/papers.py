@@ -72,7 +72,7 @@ class PaperMnist(Preset):
         super().__init__(problem)
         features, size = convolutions(problem.height, problem.width, [(32, 5, 2), (64, 5, 2), (128, 5, 2)])
         head = dense(size + problem.classes, 256, 2 * 128)
-        # The noise starts small: at unit scale it drowns the code, and the decoder learns only the mean image.
+        # The noise starts small: at unit scale it drowns the code, and the decoder is slow to learn.
         head.get_parameter("3.bias").data[128:] = -4
         self.encoder = GaussianEncoder(features.append(nn.Dropout(0.1)), head, problem.classes)
         self.decoder = Branches(problem, 128)

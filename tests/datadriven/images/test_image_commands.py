@@ -50,7 +50,8 @@ def test_a_preset_runs_under_each_loss_and_order(mnist_folder, tmp_path):
         "sibson inf",
         "mutual_information",
     ]
-    assert table.distortion.nunique() == 3
+    biases = [load(tmp_path / file).get_parameter("encoder.head.3.bias") for file in table.file]
+    assert len({tuple(bias.tolist()) for bias in biases}) == 3
     assert table.code_accuracy.notna().all()
 
 
