@@ -28,6 +28,7 @@ from gaussleak.numerics.arrays import IntArray, Seed
 FEWEST_OF_A_CLASS = 10
 FEWEST_HELD_OUT = 4
 MOST_COLUMNS = 5000
+MOST_VARIANCES = 1.25
 # The second attempt, for a run of the default recipe that stalls.
 GENTLE = replace(DEFAULT, rate=DEFAULT.rate / 3)
 
@@ -128,8 +129,10 @@ def fit_budgets(
         lessons = Rows(more_x.float(), more_c, more_c)
     generator = torch.Generator().manual_seed(int(source.integers(2**63)))
     layout = Layout(len(amounts), training.x[0].numel(), len(classes), paper)
+    # The variance of x buys full privacy, so a far larger budget would only spoil the data.
+    aims = np.minimum(amounts, MOST_VARIANCES * values[kept].var(axis=0).sum()) if whitened else amounts
     # Under a distortion of unknown units, the built-in privatizers start as if the budget were ample.
-    affordable = torch.tensor(amounts) * (math.inf if distortion else 1)
+    affordable = torch.tensor(aims) * (math.inf if distortion else 1)
     statistics = Statistics.of(training.x, training.c, affordable, frame.costs())
     if not isinstance(privatizer, nn.Module):
         privatizer, its_decoder = build(name, layout, generator)
@@ -141,7 +144,7 @@ def fit_budgets(
     train(
         game,
         *lessons,
-        budget=amounts,
+        budget=aims,
         headroom=getattr(privatizer, "headroom", 1.0),
         metric=metric,
         recipe=recipe,

@@ -244,3 +244,9 @@ def test_smoothing_keeps_each_classs_moments_and_its_clusters():
         moments = [(part.mean(), part.std()) for part in (more[labels == label], x[c == label])]
         assert moments[0] == pytest.approx(moments[1], abs=0.01)
     assert np.mean(abs(more[labels == 0]) < 0.5) < 0.001
+
+
+def test_a_needlessly_large_budget_does_not_spoil_the_data():
+    learned = fit(X, C, budget=1e4, recipe=short(300), rng=0)
+    assert learned.distortion < 1.5 * X.var()
+    assert evaluated(learned).map_accuracy < 0.71
