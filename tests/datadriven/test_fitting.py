@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -250,3 +251,12 @@ def test_a_needlessly_large_budget_does_not_spoil_the_data():
     learned = fit(X, C, budget=1e4, recipe=short(300), rng=0)
     assert learned.distortion < 1.5 * X.var()
     assert evaluated(learned).map_accuracy < 0.71
+
+
+def test_a_file_in_format_1_still_opens_and_hides():
+    learned = datadriven.load(Path(__file__).with_name("privatizer_v1.safetensors"))
+    assert (learned.budget, learned.classes) == (2, (0, 1))
+    assert learned.audit.accuracy == pytest.approx(0.79, abs=0.001)
+    found = evaluated(learned)
+    assert found.distortion == pytest.approx(1.94, abs=0.03)
+    assert found.map_gap < 0.02
