@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gaussleak.data.audit.rows import MOST_CLASSES
 from gaussleak.data.release.columns import key
 from gaussleak.data.release.copies import check_copies
 from gaussleak.data.tables import (
@@ -22,7 +23,6 @@ from gaussleak.numerics import checks
 from gaussleak.numerics.arrays import IntArray
 
 FEWEST_ROWS = 40
-MOST_CLASSES = 1000
 # Squares and sums of larger numbers overflow.
 LARGEST = 1e100
 WEIGHT_RANGE = (1e-6, 1e6)
