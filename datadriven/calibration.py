@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from datadriven.laws import Law, as_law
 from datadriven.training import Game, Rows
-from gaussleak.numerics.arrays import FloatArray
+from gaussleak.inputs.arrays import FloatArray
 
 MOST_ROWS, CHUNK, DRAWS = 50_000, 1024, 4
 # The root is sought a little under the budget, so that rounding cannot leave it above.

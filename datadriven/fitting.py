@@ -21,9 +21,9 @@ from datadriven.privatizers import PRIVATIZERS, Statistics, build, unstacked
 from datadriven.recipes import DEFAULT, RECIPES, Recipe
 from datadriven.smoothing import smoothed
 from datadriven.training import Distortion, Game, Rows, checked_device, train
-from gaussleak.data.audit import audit
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import IntArray, Seed
+from gaussleak.auditing import audit
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import IntArray, Seed
 
 FEWEST_OF_A_CLASS = 10
 FEWEST_HELD_OUT = 4

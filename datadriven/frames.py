@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from datadriven.training import squared_error
+from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms import guard
-from gaussleak.numerics.arrays import FloatArray
 
 # Directions with less than this share of the largest variance are exact dependencies between the columns.
 LEAST_VARIANCE = 1e-12

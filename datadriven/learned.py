@@ -15,10 +15,10 @@ from datadriven.laws import as_law
 from datadriven.networks import Layout
 from datadriven.privatizers import BuiltIn, build
 from datadriven.storage import load_weights, save_weights
-from gaussleak.data.audit import AuditReport
-from gaussleak.data.tables import encode_labels
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
+from gaussleak.auditing import AuditReport
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Seed
+from gaussleak.tables import encode_labels
 
 CHUNK = 4096
 

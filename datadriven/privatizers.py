@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot, softplus
 
 from datadriven.laws import Law
 from datadriven.networks import Layout, Perceptron
-from gaussleak.numerics.arrays import FloatArray
+from gaussleak.inputs.arrays import FloatArray
 
 # The gate learns more slowly than the shift: once shut or fully open, it has no gradient left to return by.
 GATE_PACE = 0.4

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from datadriven.losses import LOSSES
-from gaussleak.numerics import checks
+from gaussleak.inputs import checks
 
 
 @dataclass(frozen=True, kw_only=True)

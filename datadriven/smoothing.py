@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 from sklearn.covariance import ledoit_wolf
 from sklearn.metrics import euclidean_distances
 
-from gaussleak.numerics.arrays import FloatArray, IntArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 
 MOST_ROWS, MOST_CELLS = 200_000, 20_000_000
 WIDTHS = np.geomspace(0.01, 1, 13)

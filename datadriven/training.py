@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 from datadriven.laws import Law, as_law
 from datadriven.losses import BOUNDS, ESTIMATES, Guesses
 from datadriven.recipes import DEFAULT, Recipe
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Seed
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, Seed
 
 Distortion = Callable[[Any, Tensor, Tensor], Tensor]
 CHECK_EVERY = 25

@@ -2,7 +2,7 @@
 
 project = "gaussleak"
 copyright = "2027, the gaussleak developers"
-extensions = ["myst_parser", "sphinx.ext.autodoc"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_title = project
 myst_enable_extensions = ["dollarmath"]

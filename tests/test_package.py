@@ -12,7 +12,21 @@ import gaussleak as gl
 from examples import heights
 
 PACKAGE = Path(gl.__file__).parent
-LAYERS = ["files", "numerics", "models", "mechanisms", "data", "plots", "cli", "__main__"]
+LAYERS = [
+    "files",
+    "inputs",
+    "numerics",
+    "models",
+    "mechanisms",
+    "tables",
+    "auditing",
+    "transformer",
+    "releasing",
+    "data",
+    "plots",
+    "cli",
+    "__main__",
+]
 HEAVY = [
     "cvxpy",
     "sympy",

@@ -17,8 +17,8 @@ import gaussleak as gl
 from datadriven.images.base import BLOCK
 from datadriven.images.networks import convolutions, dense
 from datadriven.training import seeded
-from gaussleak.data.audit import default_attackers
-from gaussleak.numerics.arrays import Seed
+from gaussleak.auditing import default_attackers
+from gaussleak.inputs.arrays import Seed
 
 BATCH = 128
 MOST_CHECKING_ROWS = 3000

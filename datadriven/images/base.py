@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from datadriven.images.data import Split
 from datadriven.recipes import Recipe
 from datadriven.training import squared_error, task_loss
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import Seed
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import Seed
 
 BLOCK = 500
 

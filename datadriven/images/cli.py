@@ -11,7 +11,7 @@ from datadriven.images import figures
 from datadriven.images.data import Split, download_mnist, read_faces, read_genki, read_mnist
 from datadriven.images.saved import MODELS
 from datadriven.images.study import Study
-from gaussleak.numerics import checks
+from gaussleak.inputs import checks
 
 FERG_BUDGETS = {"task": (0.4, 0.7, 1.0), "reconstruction": (15.0, 25.0, 35.0), "both": (1.0, 1.4, 1.8)}
 SHOWN = ["model", "budget", "distortion", "accuracy", "low", "high", "public_accuracy", "untouched"]

@@ -25,7 +25,7 @@ from datadriven.synthetic.published import (
     optimum,
     published,
 )
-from gaussleak.numerics import checks
+from gaussleak.inputs import checks
 
 SIMULATED_ROWS = 400_000
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import pandas as pd
 
 import gaussleak as gl
-from gaussleak.mechanisms.base import Mechanism
+from gaussleak.mechanisms.base import ExactMechanism
 
 MODEL = gl.BinaryGaussian(0.5, -3.0, 3.0, 1.0)
-FAMILY_OPTIMA: dict[str, Callable[..., Mechanism]] = {
+FAMILY_OPTIMA: dict[str, Callable[..., ExactMechanism]] = {
     "affine": gl.optimal_affine,
     "noisy": gl.optimal_noisy_affine,
 }
@@ -33,7 +33,7 @@ TABLE_I = {
 
 def optimum(privatizer: str, distortion: float) -> float:
     """The least MAP accuracy that this kind of privatizer can reach on the model."""
-    best: Callable[..., Mechanism] = FAMILY_OPTIMA.get(privatizer) or gl.optimal_mechanism
+    best: Callable[..., ExactMechanism] = FAMILY_OPTIMA.get(privatizer) or gl.optimal_mechanism
     return best(*MODEL, distortion).map_accuracy()
 
 

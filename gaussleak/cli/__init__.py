@@ -2,13 +2,13 @@
 
 import click
 
-from gaussleak.cli import audit, gaussian, release
+from gaussleak.cli import audit, gaussian, release, transformer
 from gaussleak.cli.common import Commands
 
 
 @click.group(
     cls=Commands,
-    commands=[gaussian.optimal, gaussian.curve, audit.audit, release.release, release.apply],
+    commands=[gaussian.optimal, gaussian.curve, audit.audit, release.release, transformer.apply],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="gaussleak")

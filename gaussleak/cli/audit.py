@@ -29,7 +29,7 @@ def audit(max_rows: int, seed: int | None, as_json: bool, **source: Any) -> None
     Fresh attackers learn to guess the private column from the others in FILE (CSV, TSV or Parquet), and
     the best is scored on rows that it has not seen. Finding nothing proves nothing.
     """
-    from gaussleak.data.tables import check_spelling, is_identifier
+    from gaussleak.tables import check_spelling, is_identifier
 
     table, private = load_table(**source)
     labels = table.pop(private)

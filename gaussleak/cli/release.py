@@ -1,29 +1,16 @@
-"""`gaussleak release` and `gaussleak apply`."""
+"""`gaussleak release`."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 import gaussleak as gl
-from gaussleak.cli.common import json_option, print_json
+from gaussleak.cli.common import json_option
+from gaussleak.cli.outputs import NEW_FILE, drafting, output_option, print_report, seed_option
 from gaussleak.cli.tables import drop_option, file_argument, load_table, private_option, reading_options
-from gaussleak.files import replacing
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-
-output_option = click.option(
-    "-o", "--output", required=True, type=NEW_FILE, help="The table to write: .csv, .tsv or .parquet."
-)
-seed_option = click.option(
-    "--seed",
-    type=click.IntRange(min=0),
-    help="A seed, for experiments: whoever knows it can undo the shuffle.",
-)
 
 
 def _read_weights(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
@@ -78,7 +65,7 @@ def release(
         raise click.BadParameter(
             f"the name must end in one of {', '.join(PLOT_SUFFIXES)}", param_hint="--plot"
         )
-    with _drafts([source["file"]], output, save, plot) as drafts:
+    with drafting([source["file"]], output, save, plot) as drafts:
         table, private = load_table(**source)
         options: dict[str, Any] = {
             "private": private,
@@ -94,61 +81,4 @@ def release(
         if plot:
             gl.plots.save(gl.plots.release_tradeoff(table, mark=result, **options), drafts[plot])
         report = result.to_dict() if as_json else result.summary()
-    _print(report, *drafts)
-
-
-@click.command()
-@click.argument("mechanism", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@file_argument
-@output_option
-@seed_option
-@json_option
-@reading_options
-def apply(mechanism: Path, output: Path, seed: int | None, as_json: bool, **source: Any) -> None:
-    """Release new rows with a mechanism saved by `release --save`.
-
-    FILE needs the private column and the columns that were released; others are left out. Apply it to new
-    people only: two releases of one person give more away than one.
-    """
-    with _drafts([mechanism, source["file"]], output) as drafts:
-        fitted = gl.TableMechanism.load(mechanism)
-        known = {**fitted.categories, fitted.private: fitted.classes}
-        table, _ = load_table(private=fitted.private, known=known, **source)
-        result = fitted.apply(table, progress=True, rng=seed)
-        gl.write_table(result.table, drafts[output])
-        report = result.to_dict() if as_json else result.summary()
-    _print(report, output)
-
-
-@contextmanager
-def _drafts(inputs: list[Path], output: Path, *others: Path | None) -> Iterator[dict[Path, Path]]:
-    """A scratch path for each output. They take their places together, when all are ready."""
-    from gaussleak.data.tables import table_format
-
-    table_format(output)
-    paths = [path for path in (output, *others) if path]
-    _check_paths(inputs, paths)
-    with ExitStack() as signals, ExitStack() as files:
-        yield {path: files.enter_context(replacing(path)) for path in paths}
-        # Ctrl-C between two of the moves would leave new files beside old ones.
-        signals.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
-
-
-def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
-    """Refuse, before any work, to write over an input or to write one file twice."""
-    taken = list(inputs)
-    for path in outputs:
-        for other in taken:
-            if path.resolve() == other.resolve() or (
-                path.exists() and other.exists() and path.samefile(other)
-            ):
-                role = "an input" if other in inputs else "already an output"
-                raise ValueError(f"cannot write {path}: it is {role}; choose another name")
-        taken.append(path)
-
-
-def _print(report: dict[str, Any] | str, *written: Path) -> None:
-    if isinstance(report, dict):
-        print_json(report)
-    else:
-        click.echo(f"{report}\n\nWrote {', '.join(map(str, written))}.")
+    print_report(report, *drafts)

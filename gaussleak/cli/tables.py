@@ -55,7 +55,7 @@ def load_table(
 
     `known` gives, by column, the spellings that --case merges others into.
     """
-    from gaussleak.data import tables
+    from gaussleak import tables
 
     # Columns on their way out stay text, so that no fault in them stops the reading.
     unparsed = [name for value in (*drop, *text) for name in (value, *value.split(","))]
@@ -73,7 +73,7 @@ def load_table(
 
 def _named(table: "pd.DataFrame", values: tuple[str, ...], argument: str) -> list[Any]:
     """The columns that an option names. Commas separate names, unless the whole is a name."""
-    from gaussleak.data.tables import find_column
+    from gaussleak.tables import find_column
 
     names = []
     for value in values:

@@ -1,1 +1,1 @@
-"""Real tables: reading them, auditing them and releasing them."""
+"""Two documented import paths. Their code is in `gaussleak.auditing` and `gaussleak.releasing`."""

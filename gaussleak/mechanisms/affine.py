@@ -5,24 +5,24 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import Real, Seed, freeze, plain, show
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import Mechanism, Question, ask, labelled
+from gaussleak.mechanisms.base import ExactMechanism, Question, ask, labelled
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import Real, Seed, freeze, plain, show
 
 if TYPE_CHECKING:
     from mpmath import mpf
 
 
 @dataclass(frozen=True, eq=False)
-class AffineMechanism(Mechanism):
+class AffineMechanism(ExactMechanism):
     """Z = X + (1-C)·beta0 - C·beta1 + gamma·N for a standard normal N, equations (10) and (50).
 
     The shifts may have either sign, and the parameters broadcast with the model's.
@@ -32,6 +32,7 @@ class AffineMechanism(Mechanism):
     beta0: Real
     beta1: Real
     gamma: Real = 0.0
+    sees_label = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, BinaryGaussian):
@@ -74,7 +75,7 @@ class AffineMechanism(Mechanism):
         return self.model._sibson_precise(alpha, digits, base, *self._scalars())
 
     def privatize(
-        self, x: ArrayLike, c: ArrayLike, *, rng: Seed = None, allow_discrete: bool = False
+        self, x: ArrayLike, c: Any = None, *, rng: Seed = None, allow_discrete: bool = False
     ) -> Real:
         """Release the values `x`, whose labels `c` are 0 or 1.
 

@@ -1,21 +1,42 @@
 """What all mechanisms share: measures of their release, and the question put to their optimisers."""
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed
 from gaussleak.models.measures import Measures
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real
 
 METRICS = ("map", "maximal_leakage", "sibson", "mutual_information")
 
 
-class Mechanism(Measures):
-    """A rule that releases Z in place of X. Its measures are those of Z."""
+class Mechanism(ABC):
+    """A rule that releases Z in place of X."""
+
+    if TYPE_CHECKING:  # read-only, so that a field or a property may supply each
+
+        @property
+        def distortion(self) -> Real: ...
+
+        @property
+        def sees_label(self) -> bool: ...
+
+    else:
+        distortion: Real
+        sees_label: bool
+
+    @abstractmethod
+    def privatize(self, x: Any, c: Any = None, *, rng: Seed = None) -> Any:
+        """Release `x`, whose labels are `c`. They may be left out unless `sees_label`."""
+
+
+class ExactMechanism(Mechanism, Measures):
+    """A mechanism whose release has a known law. Its measures are those of that law."""
 
     @property
     @abstractmethod

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.affine import optimal_affine
-from gaussleak.mechanisms.base import Mechanism, ask
+from gaussleak.mechanisms.base import ExactMechanism, ask
 from gaussleak.mechanisms.limit import EXACT_METRICS, optimal_mechanism
 from gaussleak.mechanisms.noisy import optimal_noisy_affine
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.mixture import GaussianMixture
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray
 
 CURVE_POINTS = 201
 # Each point of a mixture's curve is a programme to solve.
@@ -27,9 +27,9 @@ def optima(
     target: ArrayLike | None = None,
     metric: str = "map",
     alpha: float | None = None,
-) -> dict[str, Mechanism]:
+) -> dict[str, ExactMechanism]:
     """The best shift ("affine"), shift with noise ("noisy") and, where known, best of all ("limit")."""
-    found: dict[str, Mechanism] = {
+    found: dict[str, ExactMechanism] = {
         "affine": optimal_affine(**model.parameters, D=D, target=target, metric=metric, alpha=alpha),
         "noisy": optimal_noisy_affine(**model.parameters, D=D, target=target, metric=metric, alpha=alpha),
     }

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exp10
 
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Real
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, Real
 
 INSPECTED_ROWS = 5000
 VALUES_FOR_DIGITS = 500

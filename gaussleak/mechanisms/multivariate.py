@@ -10,17 +10,18 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, Real, Seed, freeze, show
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import Mechanism, ask
+from gaussleak.mechanisms.base import ExactMechanism, ask
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.multivariate import MultivariateGaussian, cholesky
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, show
 
 # Searches aim this far inside the budget or target, so that rounding leaves them on the right side.
 MARGIN = 1e-12
@@ -28,7 +29,7 @@ MOST_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class MultivariateMechanism(Mechanism):
+class MultivariateMechanism(ExactMechanism):
     """Z = X + (1-C)·beta0 - C·beta1 + N·gamma, for one standard normal number N.
 
     `shift` = beta0 + beta1 is split between the classes at least cost. `gamma` is a vector, so the noise has
@@ -38,6 +39,7 @@ class MultivariateMechanism(Mechanism):
     model: MultivariateGaussian
     shift: Real
     gamma: Real
+    sees_label = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, MultivariateGaussian):
@@ -79,7 +81,7 @@ class MultivariateMechanism(Mechanism):
         return MultivariateGaussian(p, moved, moved + left, noisy)
 
     def privatize(
-        self, x: ArrayLike, c: ArrayLike, *, rng: Seed = None, allow_discrete: bool = False
+        self, x: ArrayLike, c: Any = None, *, rng: Seed = None, allow_discrete: bool = False
     ) -> FloatArray:
         """Release the rows `x`, of shape (rows, columns), whose labels `c` are 0 or 1.
 

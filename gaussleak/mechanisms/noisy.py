@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, Real
 from gaussleak.mechanisms.affine import (
     AffineMechanism,
     affordable_shift,
@@ -17,8 +19,6 @@ from gaussleak.mechanisms.affine import (
 from gaussleak.mechanisms.base import ask
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Real
 
 # A search takes p, the gap and the budget, with sigma = 1, and says how the budget is spent: it returns
 # (√p·beta0, √(1-p)·beta1, gamma) / √budget, a point of the unit ball.

@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import erfinv
 
-from gaussleak.mechanisms.base import Mechanism, Question
+from gaussleak.inputs.arrays import Real, plain
+from gaussleak.mechanisms.base import ExactMechanism, Question
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.numerics.arrays import Real, plain
 from gaussleak.numerics.two_gaussians import APART
 
-AnyMechanism = TypeVar("AnyMechanism", bound=Mechanism)
+AnyMechanism = TypeVar("AnyMechanism", bound=ExactMechanism)
 
 
 def check_reachable(p: Real, question: Question) -> None:

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, logit, ndtr
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
 from gaussleak.models.measures import Measures, nats_per_unit
 from gaussleak.models.mixture import GaussianMixture
-from gaussleak.numerics import checks, two_gaussians
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
+from gaussleak.numerics import two_gaussians
 
 if TYPE_CHECKING:
     from mpmath import mpf

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
 from gaussleak.models.measures import Measures, each_order, nats_per_unit
-from gaussleak.numerics import checks, information
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
+from gaussleak.numerics import information
 
 # The plain formulas are good to about 1e-15 absolute. Below these, one that does not cancel takes over.
 LEAST_PLAIN_LOG = 1e-4

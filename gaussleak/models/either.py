@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import exprel
 
+from gaussleak.inputs.arrays import Real
 from gaussleak.models.measures import Measures
-from gaussleak.numerics.arrays import Real
 from gaussleak.numerics.information import from_excess
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import Real, plain
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import Real, plain
 
 
 def nats_per_unit(base: float) -> float:

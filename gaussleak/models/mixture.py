@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, show
 from gaussleak.models.measures import Measures, each_order, nats_per_unit
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, show
 from gaussleak.numerics.envelope import Gaussians
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""The bottom layer: argument checks, special functions and integrals."""
+"""Special functions, integrals and statistics that know nothing of models or tables."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real
 from gaussleak.numerics import information, normal
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real
 
 # Break points about a crossing, in widths of the near-kink that a large order makes there.
 KINK_WIDTHS = np.array([-36.0, -8.0, 0.0, 8.0, 36.0])

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logsumexp
 
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real
 from gaussleak.numerics.quadrature import log_integrals
 
 # Class densities at some points, as a log density of reference (points,) and the classes' log ratios to it

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import Real, plain
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import Real, plain
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 

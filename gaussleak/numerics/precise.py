@@ -10,7 +10,7 @@ import mpmath
 import numpy as np
 from mpmath import mp, mpf
 
-from gaussleak.numerics import checks
+from gaussleak.inputs import checks
 from gaussleak.numerics.acceleration import DIGITS_PER_TERM, tapering_weights
 from gaussleak.numerics.envelope import Gaussians
 

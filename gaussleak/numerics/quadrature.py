@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from gaussleak.numerics.arrays import FloatArray, IntArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 
 # log f(anchor + offset) for the integral `owner`; the three arrays have one entry a point. Keeping a point
 # in two parts preserves the digits of the offset far from the origin.

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import entr, erf, erfcx, ndtr
 
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real
 from gaussleak.numerics import information, normal
 from gaussleak.numerics.acceleration import tapering_weights
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real
 from gaussleak.numerics.envelope import KINK_WIDTHS
 
 TOLERANCE = 3e-11

@@ -6,13 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.affine import AffineMechanism
 from gaussleak.mechanisms.curves import curves
 from gaussleak.mechanisms.limit import LimitMechanism
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.mixture import GaussianMixture
-from gaussleak.numerics import checks, normal
-from gaussleak.numerics.arrays import FloatArray
+from gaussleak.numerics import normal
 from gaussleak.plots.figures import axes_or_new
 
 CURVES: dict[str, dict[str, Any]] = {

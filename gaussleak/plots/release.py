@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from gaussleak.data.release import ReleaseResult, tradeoff
-from gaussleak.numerics.arrays import Seed
+from gaussleak.inputs.arrays import Seed
 from gaussleak.plots.figures import axes_or_new
+from gaussleak.releasing import ReleaseResult, tradeoff
 
 ATTACK_COLOUR, CERTIFICATE_COLOUR = "#0072B2", "#D55E00"
 
@@ -31,7 +31,7 @@ def release_tradeoff(
 
     The best possible attacker lies between the two. The arguments are those of `gaussleak.release`; budgets
     that cannot be met are left out. `mark` adds a star for a release already made. For the figures alone,
-    call `gaussleak.data.release.tradeoff`.
+    call `gaussleak.releasing.tradeoff`.
     """
     lines = tradeoff(
         table,

@@ -154,6 +154,6 @@ def test_letter_case_is_named_and_can_be_merged(table):
 
 
 def test_plot(monkeypatch):
-    monkeypatch.setattr("gaussleak.data.release.run.CURVE_POINTS", 2)
+    monkeypatch.setattr("gaussleak.releasing.run.CURVE_POINTS", 2)
     run(f"{RELEASE} --budget 0.4 -o out.csv --plot curve.png")
     assert Path("curve.png").read_bytes().startswith(b"\x89PNG")

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from scipy.special import gammaln
 
-from gaussleak.numerics.arrays import FloatArray, IntArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 
 View = Callable[[FloatArray], FloatArray]
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Seed
 from gaussleak.mechanisms.evaluate.attacker import fit_attackers
 from gaussleak.mechanisms.limit import optimal_mechanism
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.measures import Measures
 from gaussleak.models.mixture import GaussianMixture
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Seed
 
 MOST_ROWS = 50_000_000
 FEWEST_OF_A_CLASS = 10

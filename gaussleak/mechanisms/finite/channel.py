@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaussleak.mechanisms.base import Mechanism
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Seed, freeze, show
+from gaussleak.mechanisms.base import ExactMechanism
 from gaussleak.models.channel import Channel
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Seed, freeze, show
 
 
 def check_alphabets(joint: ArrayLike, cost: ArrayLike) -> tuple[FloatArray, FloatArray]:
@@ -34,7 +34,7 @@ def least_distortion(joint: FloatArray, cost: FloatArray) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ChannelMechanism(Mechanism):
+class ChannelMechanism(ExactMechanism):
     """Release output z for symbol x of class c with probability `matrix[c, x, z]`.
 
     `joint[c, x]` is P(c, x), and `cost[x, z]` is the distortion of releasing z for x. A `matrix` of shape

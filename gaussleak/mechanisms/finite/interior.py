@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite.newton import NewtonSystem
 from gaussleak.mechanisms.finite.problem import Bound, Problem
-from gaussleak.numerics.arrays import FloatArray
 
 MOST_STEPS = 200
 # Dearer moves, in budgets, are left out. Below α = 1 even a probability of 1e-15 counts, so few can be.

@@ -14,8 +14,8 @@ import highspy
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.mechanisms.finite.problem import Bound, Problem
-from gaussleak.numerics.arrays import FloatArray, IntArray
 
 # The first model has each source's nearest outputs, and at least this many moves in all.
 NEAREST_OUTPUTS, FEWEST_MOVES = 4, 1000

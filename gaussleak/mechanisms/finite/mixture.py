@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 from scipy.special import exprel, ndtr
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, Real, Seed, freeze, plain, show
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import Mechanism, Question, ask, labelled
+from gaussleak.mechanisms.base import ExactMechanism, Question, ask, labelled
 from gaussleak.mechanisms.finite.channel import ChannelMechanism, least_distortion
 from gaussleak.mechanisms.finite.optimal import optimal_channel
 from gaussleak.models.either import Either
 from gaussleak.models.mixture import GaussianMixture
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, plain, show
 from gaussleak.numerics.normal import pdf
 
 MOST_MOVES = 20_000_000
@@ -27,7 +27,7 @@ LEAST_IN_ROUNDINGS = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixtureMechanism(Mechanism):
+class MixtureMechanism(ExactMechanism):
     """Round x to the nearest point of `grid`, then release a grid point drawn from `channel`.
 
     That happens with probability `share`, which is 1 but for the smallest budgets; otherwise x is released as

@@ -13,8 +13,8 @@ class, the work then grows in proportion to the number of classes.
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve, solve_triangular
 
+from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite.problem import Problem
-from gaussleak.numerics.arrays import FloatArray
 
 # Diagonals grow by this share, which keeps rounding from making a matrix indefinite.
 RIDGE = 1e-14

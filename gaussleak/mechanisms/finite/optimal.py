@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaussleak.inputs import checks
 from gaussleak.mechanisms.base import ask
 from gaussleak.mechanisms.finite import search
 from gaussleak.mechanisms.finite.channel import ChannelMechanism, check_alphabets
 from gaussleak.mechanisms.finite.problem import Problem
-from gaussleak.numerics import checks
 
 MOST_ENTRIES = 200_000_000
 

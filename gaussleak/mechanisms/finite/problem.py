@@ -12,9 +12,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
+from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.mechanisms.finite.channel import least_distortion
 from gaussleak.models.channel import Channel
-from gaussleak.numerics.arrays import FloatArray, IntArray
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 
+from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite.problem import Bound, Problem, blend
-from gaussleak.numerics.arrays import FloatArray
 
 # Below this many moves, or this tolerance, the simplex method is quicker.
 FEWEST_MOVES, FINEST = 10_000, 1e-3

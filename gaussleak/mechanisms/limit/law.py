@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, logit, ndtr
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, plain
 from gaussleak.mechanisms.limit.newton import rising_roots
 from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.measures import Measures
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, plain
 from gaussleak.numerics.envelope import KINK_WIDTHS, REACH
 from gaussleak.numerics.information import quietly, sibson_by_quadrature
 from gaussleak.numerics.normal import log_pdf, pdf

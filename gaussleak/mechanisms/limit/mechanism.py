@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, Real, Seed, freeze, plain, show
 from gaussleak.mechanisms import guard
 from gaussleak.mechanisms.affine import check_shapes
-from gaussleak.mechanisms.base import Mechanism, ask, labelled
+from gaussleak.mechanisms.base import ExactMechanism, ask, labelled
 from gaussleak.mechanisms.limit.law import LimitRelease
 from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
 from gaussleak.mechanisms.targets import check_reachable
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, Real, Seed, freeze, plain, show
 from gaussleak.numerics.information import quietly
 
 EXACT_METRICS = ("map", "maximal_leakage")
@@ -28,7 +29,7 @@ FARTHEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
-class LimitMechanism(Mechanism):
+class LimitMechanism(ExactMechanism):
     """The best of all mechanisms for one metric, as `optimal_mechanism` returns it.
 
     Values outside `interval` are released as they are. Inside it the classes are paired quantile by
@@ -38,6 +39,7 @@ class LimitMechanism(Mechanism):
 
     _law: LimitRelease
     distortion: Real
+    sees_label = True
 
     def __post_init__(self) -> None:
         freeze(self, distortion=self.distortion)
@@ -71,7 +73,7 @@ class LimitMechanism(Mechanism):
         return self._law.interval
 
     def privatize(
-        self, x: ArrayLike, c: ArrayLike, *, rng: Seed = None, allow_discrete: bool = False
+        self, x: ArrayLike, c: Any = None, *, rng: Seed = None, allow_discrete: bool = False
     ) -> Real:
         """Release the values `x`, whose labels `c` are 0 or 1.
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gaussleak.numerics.arrays import FloatArray, IntArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 
 # The values and slopes, at some points, of the functions with the given indices.
 Functions = Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray]]

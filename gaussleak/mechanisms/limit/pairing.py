@@ -18,8 +18,8 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 from scipy.special import log_ndtr, ndtri_exp
 
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real
 from gaussleak.mechanisms.limit.newton import rising_roots
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real
 from gaussleak.numerics.normal import log_pdf
 
 # Ranks beyond this have probabilities below 1e-299.

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.special import logit
 
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, show
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.measures import Measures
 from gaussleak.models.multivariate.shrinkage import estimate
-from gaussleak.numerics import checks
-from gaussleak.numerics.arrays import FloatArray, IntArray, Real, Seed, freeze, show
 
 MOST_COLUMNS = 10_000
 # Rounding makes each variance uncertain by this share for every column, so no direction counts as narrower.

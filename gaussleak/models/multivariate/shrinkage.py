@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from gaussleak.numerics.arrays import FloatArray, IntArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 
 # Candidate weights of the identity matrix, beside a weight of 1 for the sample correlations.
 RIDGES = np.geomspace(1e-10, 1e4, 43)

@@ -1,0 +1,29 @@
+"""Tables as people keep them: files, column names, kinds of column and labels."""
+
+from gaussleak.inputs.labels import Labels, encode_labels
+from gaussleak.inputs.spelling import check_spelling, variants
+from gaussleak.tables.columns import (
+    Kind,
+    as_numbers,
+    column_kind,
+    find_column,
+    split_private,
+)
+from gaussleak.tables.identifiers import is_identifier
+from gaussleak.tables.storage import read_table, table_format, write_table
+
+__all__ = [
+    "Kind",
+    "Labels",
+    "as_numbers",
+    "check_spelling",
+    "column_kind",
+    "encode_labels",
+    "find_column",
+    "is_identifier",
+    "read_table",
+    "split_private",
+    "table_format",
+    "variants",
+    "write_table",
+]

@@ -1,0 +1,105 @@
+"""Finding a column by the name that a user typed, and telling what it holds.
+
+Messages name columns and rows, counted from 1, and never show a cell.
+"""
+
+import difflib
+from collections.abc import Hashable, Iterable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from gaussleak.inputs.arrays import FloatArray
+from gaussleak.inputs.spelling import tidy
+
+Kind: TypeAlias = Literal["number", "whole", "time", "boolean", "category"]
+
+LISTED_NAMES = 20
+
+_KINDS: dict[str, Kind] = {
+    "boolean": "boolean",
+    "integer": "whole",
+    **dict.fromkeys(["floating", "mixed-integer-float", "decimal"], "number"),
+    **dict.fromkeys(["datetime64", "datetime", "date", "timedelta64", "timedelta"], "time"),
+}
+
+
+def find_column(columns: Iterable[Hashable], name: Hashable, argument: str = "column") -> Hashable:
+    """The one of `columns` that `name` means: itself, or else the same but for letter case and spaces."""
+    names = list(columns)
+    wanted = tidy(name).casefold()
+    matches = [n for n in names if n == name] or [n for n in names if tidy(n).casefold() == wanted]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{argument} {name!r} could mean any of the columns {matches}; rename all but one")
+    spellings = {tidy(n).casefold(): n for n in names}
+    if close := difflib.get_close_matches(wanted, spellings, n=1):
+        hint = f"did you mean {spellings[close[0]]!r}?"
+    else:
+        more = f" and {len(names) - LISTED_NAMES} more" if len(names) > LISTED_NAMES else ""
+        hint = f"the columns are {', '.join(map(repr, names[:LISTED_NAMES]))}{more}"
+    raise ValueError(f"{argument} {name!r} is not in the table; {hint}")
+
+
+def check_table(table: Any, argument: str = "table") -> pd.DataFrame:
+    """A DataFrame whose columns all have different names."""
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError(f"{argument} must be a pandas DataFrame, got {type(table).__name__}")
+    if len(repeated := table.columns[table.columns.duplicated()]):
+        raise ValueError(f"{argument} has more than one column named {repeated[0]!r}; rename all but one")
+    return table
+
+
+def split_private(table: pd.DataFrame, private: Hashable, drop: Any = ()) -> tuple[pd.DataFrame, pd.Series]:
+    """The table without its private column or those in `drop` (a name or several), and that column."""
+    names = check_table(table).columns
+    private = find_column(names, private, "private column")
+    listed = drop if pd.api.types.is_list_like(drop) else [] if drop is None else [drop]
+    left_out = {private, *(find_column(names, name, "dropped column") for name in listed)}
+    kept = [name not in left_out for name in names]
+    if not any(kept):
+        raise ValueError(f"the table has no column besides {private!r} and those dropped")
+    return table.loc[:, kept], table[private]
+
+
+def column_kind(column: pd.Series) -> Kind:
+    """What a column holds, judged by its values where the dtype does not say.
+
+    Floats that are all whole are "whole". Dates, timestamps and durations are "time". Text, pandas
+    categoricals, mixed types and columns of nothing but missing objects are "category".
+    """
+    inferred = pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column, skipna=True)
+    kind = _KINDS.get(inferred, "category")
+    if kind == "number":
+        values = as_numbers(column)
+        return "whole" if np.array_equal(values, np.round(values), equal_nan=True) else "number"
+    if inferred == "complex" or (
+        inferred.startswith(("mixed", "unknown")) and not all(map(pd.api.types.is_hashable, column))
+    ):
+        raise ValueError(f"column {column.name!r} must hold one real number or text in each cell; drop it")
+    return kind
+
+
+def as_numbers(column: pd.Series) -> FloatArray:
+    """A column of any kind but "category" as floats, with NaN where a value is missing.
+
+    Times count seconds, from 1970 in UTC. Infinite values are refused.
+    """
+    if not pd.api.types.is_numeric_dtype(column):
+        inferred = pd.api.types.infer_dtype(column.dropna())
+        if inferred.startswith("date"):
+            column = pd.to_datetime(column, utc=True).dt.tz_localize(None) - np.datetime64(0, "s")
+        if _KINDS.get(inferred) == "time":
+            column = pd.to_timedelta(column).dt.total_seconds()
+    try:
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+    except OverflowError:
+        raise ValueError(f"column {column.name!r} holds a number too large for a float; rescale it") from None
+    if (infinite := np.isinf(values)).any():
+        raise ValueError(
+            f"column {column.name!r} is infinite in row {np.argmax(infinite) + 1}; "
+            "every number must be finite or missing"
+        )
+    return values

@@ -1,0 +1,89 @@
+"""All the released columns together: how rows become points, and what a change costs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from gaussleak.inputs.arrays import FloatArray
+from gaussleak.tables.encoding import Category, Number, Points
+
+MOST_WIDTH = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The fitted columns, each with the examples that give its outputs their type."""
+
+    columns: tuple[Number | Category, ...]
+    examples: tuple[pd.Series, ...]
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, numeric: list[bool], weights: list[float]) -> "Schema":
+        parts = zip(table.items(), numeric, weights, strict=True)
+        fitted = [
+            (Number if numeric else Category).fit(column, weight) for (_, column), numeric, weight in parts
+        ]
+        schema = cls(tuple(f[0] for f in fitted), tuple(f[1].reset_index(drop=True) for f in fitted))
+        if schema.width > MOST_WIDTH:
+            raise ValueError(
+                f"a table may have at most {MOST_WIDTH:,} number columns and common categories in all, got "
+                f"{schema.width:,}; drop some columns"
+            )
+        return schema
+
+    @property
+    def width(self) -> int:
+        """The number of coordinates in a point."""
+        return sum(column.width for column in self.columns)
+
+    def measured_on(self, values: FloatArray) -> "Schema":
+        """The same points, with distortion in the standard deviations of `values`."""
+        columns = tuple(column.measured_on(values[:, j]) for j, column in enumerate(self.columns))
+        return replace(self, columns=columns)
+
+    def values(self, table: pd.DataFrame) -> FloatArray:
+        """A number or category code for each cell of a table whose columns are in this order."""
+        return np.column_stack([column.values(table.iloc[:, j]) for j, column in enumerate(self.columns)])
+
+    def spell(self, values: FloatArray) -> pd.DataFrame:
+        """Values as a table, in the types that the columns came in."""
+        spelled = [column.spell(values[:, j], self.examples[j]) for j, column in enumerate(self.columns)]
+        return pd.DataFrame(dict(enumerate(spelled)))
+
+    def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
+        """Each row's distortion: the weighted mean over columns."""
+        total = np.zeros(len(old))
+        for j, column in enumerate(self.columns):
+            total += column.weight * column.cost(old[:, j], new[:, j])
+        return total / len(self.columns)
+
+    def points(self, values: FloatArray) -> Points:
+        points = np.zeros((len(values), self.width), dtype=np.float32)
+        for j, (column, span) in enumerate(self._spans()):
+            column.place(values[:, j], points[:, span])
+        return points
+
+    def snap(self, centres: FloatArray | Points) -> Points:
+        """The valid rows nearest to averages of points, as points."""
+        return self.points(self._centres(centres))
+
+    def words(self, centres: Points) -> FloatArray:
+        """The same as values, rounded as the columns' types will round them."""
+        words = self._centres(centres)
+        for j, (column, examples) in enumerate(zip(self.columns, self.examples, strict=True)):
+            if isinstance(column, Number) and examples.dtype != np.float64:
+                words[:, j] = column.values(column.spell(words[:, j], examples))
+        return words
+
+    def _centres(self, centres: FloatArray | Points) -> FloatArray:
+        return np.column_stack(
+            [column.centre(centres[:, span].astype(float)) for column, span in self._spans()]
+        )
+
+    def _spans(self) -> Iterator[tuple[Number | Category, slice]]:
+        start = 0
+        for column in self.columns:
+            yield column, slice(start, start + column.width)
+            start += column.width
