@@ -31,8 +31,11 @@ def audit(max_rows: int, seed: int | None, as_json: bool, **source: Any) -> None
     """
     from gaussleak.tables import check_spelling, is_identifier
 
-    table, private = load_table(**source)
-    labels = table.pop(private)
+    table, private, dropped = load_table(**source)
+    if len(private) > 1:
+        raise click.UsageError("give one private column")
+    table = table.drop(columns=dropped)
+    labels = table.pop(private[0])
     for name, column in table.items():
         if not is_identifier(column):
             check_spelling(column, f"column {name!r}")

@@ -66,9 +66,12 @@ def release(
             f"the name must end in one of {', '.join(PLOT_SUFFIXES)}", param_hint="--plot"
         )
     with drafting([source["file"]], output, save, plot) as drafts:
-        table, private = load_table(**source)
+        table, private, dropped = load_table(**source)
+        if len(private) > 1:
+            raise click.UsageError("give one private column")
+        table = table.drop(columns=dropped)
         options: dict[str, Any] = {
-            "private": private,
+            "private": private[0],
             "weights": weights,
             "allow_copies": allow_copies,
             "progress": True,

@@ -1,8 +1,8 @@
 """The options and the reading that the commands on tables share."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -10,12 +10,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 file_argument = click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-private_option = click.option(
-    "--private", required=True, metavar="COLUMN", help="The column that holds the private label."
-)
-drop_option = click.option(
-    "--drop", multiple=True, metavar="COLUMNS", help="Columns to leave out: repeat it, or use commas."
-)
+
+
+def columns_option(*names: str, help: str, **settings: Any) -> Callable[..., Any]:
+    """An option that names columns. Resolve its values with `named_columns`."""
+    help = f"{help}: repeat it, or use commas."
+    return click.option(*names, multiple=True, metavar="COLUMNS", help=help, **settings)
+
+
+private_option = columns_option("--private", required=True, help="The private columns")
+drop_option = columns_option("--drop", help="Columns to leave out")
 _READING_OPTIONS = [
     click.option("--separator", metavar="CHAR", help="The character between cells.  [default: found]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: found]"),
@@ -40,39 +44,53 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+class LoadedTable(NamedTuple):
+    """Every column of a file, and the table's own names for the private and the dropped ones."""
+
+    table: "pd.DataFrame"
+    private: list[str]
+    dropped: list[str]
+
+
 def load_table(
     file: Path,
-    private: str,
-    drop: tuple[str, ...] = (),
-    known: Mapping[str, Collection[str]] | None = None,
+    private: Sequence[str] = (),
+    drop: Sequence[str] = (),
     *,
+    as_text: Sequence[str] = (),
+    known: Mapping[str, Collection[str]] | None = None,
     separator: str | None,
-    text: tuple[str, ...],
+    text: Sequence[str],
     case: str | None,
     **reading: Any,
-) -> tuple["pd.DataFrame", str]:
-    """The table in `file` without the dropped columns, and its own spelling of the private column.
+) -> LoadedTable:
+    """Read `file` with the reading options. The dropped columns stay in the table, as text.
 
+    `as_text` takes the values of further options whose columns are to stay text, such as identifiers.
     `known` gives, by column, the spellings that --case merges others into.
     """
     from gaussleak import tables
 
     # Columns on their way out stay text, so that no fault in them stops the reading.
-    unparsed = [name for value in (*drop, *text) for name in (value, *value.split(","))]
+    unparsed = [name for value in (*drop, *as_text, *text) for name in (value, *value.split(","))]
     separator = "\t" if separator in (r"\t", "tab") else separator
     table = tables.read_table(file, separator=separator, text=unparsed, **reading)
-    _named(table, text, "text column")
-    features, labels = tables.split_private(table, private, _named(table, drop, "dropped column"))
-    table = features.join(labels)
+    named_columns(table, text, "text column")
+    hidden = named_columns(table, private, "private column")
+    if private and not hidden:
+        raise ValueError("--private must name a column")
+    dropped = [name for name in named_columns(table, drop, "dropped column") if name not in hidden]
+    if len(hidden) + len(dropped) == len(table.columns):
+        raise ValueError(f"the table has no column besides {', '.join(map(repr, hidden))} and those dropped")
     for name, column in table.items() if case else ():
         if found := tables.variants(column, (known or {}).get(str(name), ())):
             merged = column.mask(column.isin(found), column.map(found))
             table[name] = merged if case == "merge" else column.astype("category")
-    return table, str(labels.name)
+    return LoadedTable(table, hidden, dropped)
 
 
-def _named(table: "pd.DataFrame", values: tuple[str, ...], argument: str) -> list[Any]:
-    """The columns that an option names. Commas separate names, unless the whole is a name."""
+def named_columns(table: "pd.DataFrame", values: Sequence[str], argument: str) -> list[str]:
+    """The columns that a repeatable option names, each once. Commas separate, unless in a name."""
     from gaussleak.tables import find_column
 
     names = []
@@ -81,4 +99,4 @@ def _named(table: "pd.DataFrame", values: tuple[str, ...], argument: str) -> lis
             names.append(find_column(table, value))
         except ValueError:
             names += [find_column(table, name, argument) for name in value.split(",") if name.strip()]
-    return names
+    return [str(name) for name in dict.fromkeys(names)]

@@ -27,7 +27,7 @@ def apply(mechanism: Path, output: Path, seed: int | None, as_json: bool, **sour
     with drafting([mechanism, source["file"]], output) as drafts:
         fitted = gl.TableMechanism.load(mechanism)
         known = {**fitted.categories, fitted.private: fitted.classes}
-        table, _ = load_table(private=fitted.private, known=known, **source)
+        table = load_table(private=[fitted.private], known=known, **source).table
         result = fitted.apply(table, progress=True, rng=seed)
         gl.write_table(result.table, drafts[output])
         report = result.to_dict() if as_json else result.summary()

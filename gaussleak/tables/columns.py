@@ -4,11 +4,14 @@ Messages name columns and rows, counted from 1, and never show a cell.
 """
 
 import difflib
+import re
+import sys
 from collections.abc import Hashable, Iterable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.inputs.spelling import tidy
@@ -43,18 +46,50 @@ def find_column(columns: Iterable[Hashable], name: Hashable, argument: str = "co
     raise ValueError(f"{argument} {name!r} is not in the table; {hint}")
 
 
+def is_table(value: Any) -> bool:
+    """Whether `check_table` takes this type. polars is not imported to find out."""
+    polars = sys.modules.get("polars")
+    frames = (polars.DataFrame, polars.LazyFrame) if polars else ()
+    return isinstance(value, (pd.DataFrame, pa.Table, pa.RecordBatch, *frames))
+
+
+def from_arrow(rows: pa.Table) -> pd.DataFrame:
+    """An Arrow table in pandas. Whole numbers and booleans keep their type when some are missing."""
+
+    def typed(column: pa.ChunkedArray) -> pd.Series:
+        if pa.types.is_decimal(column.type):
+            # The direct cast does not give the nearest float.
+            column = column.cast(pa.string()).cast(pa.float64())
+        if pa.types.is_dictionary(column.type):
+            # polars numbers its categories with unsigned integers, which older versions cannot convert.
+            column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
+        if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+            return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
+        return column.to_pandas(types_mapper=pd.ArrowDtype if pa.types.is_date(column.type) else None)
+
+    table = pd.DataFrame(dict(enumerate(map(typed, rows.columns)))).set_axis(rows.column_names, axis=1)
+    # pandas stores an unnamed index under such a name.
+    return table.loc[:, [not re.fullmatch(r"__index_level_\d+__", name) for name in rows.column_names]]
+
+
 def check_table(table: Any, argument: str = "table") -> pd.DataFrame:
-    """A DataFrame whose columns all have different names."""
+    """A pandas, polars or Arrow table as a pandas DataFrame, whose columns all have different names."""
+    if not is_table(table):
+        raise ValueError(
+            f"{argument} must be a pandas DataFrame, or a polars or Arrow table, got {type(table).__name__}"
+        )
     if not isinstance(table, pd.DataFrame):
-        raise ValueError(f"{argument} must be a pandas DataFrame, got {type(table).__name__}")
+        table = table.collect() if hasattr(table, "collect") else table
+        table = from_arrow(table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table))
     if len(repeated := table.columns[table.columns.duplicated()]):
         raise ValueError(f"{argument} has more than one column named {repeated[0]!r}; rename all but one")
     return table
 
 
-def split_private(table: pd.DataFrame, private: Hashable, drop: Any = ()) -> tuple[pd.DataFrame, pd.Series]:
+def split_private(table: Any, private: Hashable, drop: Any = ()) -> tuple[pd.DataFrame, pd.Series]:
     """The table without its private column or those in `drop` (a name or several), and that column."""
-    names = check_table(table).columns
+    table = check_table(table)
+    names = table.columns
     private = find_column(names, private, "private column")
     listed = drop if pd.api.types.is_list_like(drop) else [] if drop is None else [drop]
     left_out = {private, *(find_column(names, name, "dropped column") for name in listed)}
