@@ -101,7 +101,7 @@ class Lottery:
 
     def spell(self, drawn: IntArray, names: pd.Index) -> pd.DataFrame:
         """The drawn words as a table."""
-        return self.schema.spell(self.words).iloc[drawn].reset_index(drop=True).set_axis(names, axis=1)
+        return self.schema.decode(self.words).iloc[drawn].reset_index(drop=True).set_axis(names, axis=1)
 
     def column_distortions(self, drawn: IntArray) -> FloatArray:
         """Each column's distortion in one draw, without its weight."""

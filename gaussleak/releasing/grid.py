@@ -91,7 +91,7 @@ class Grid:
         return self._codebooks[size]
 
     def _plain(self, centres: Points) -> WordChannel:
-        return WordChannel.plain(centres, self.schema.words(centres), len(self.counts))
+        return WordChannel.plain(centres, self.schema.codewords(centres), len(self.counts))
 
     def _close_thin_cells(self, centres: Points, tolls: FloatArray, sample: list[Points]) -> Cells:
         """Keep a class to cells that it fills. A rare class gets fewer, so that their shares are known."""
@@ -124,4 +124,4 @@ class Grid:
             odds[used] = np.where(solved < LEAST_ODDS, 0, solved)
             matrix = csr_array(odds / odds.sum(axis=1, keepdims=True))
             words = clustering.recentre(words, matrix.T @ totals, matrix.T @ rows, self.schema.snap)
-        return WordChannel(cells, matrix, self.schema.words(words))
+        return WordChannel(cells, matrix, self.schema.codewords(words))

@@ -71,7 +71,7 @@ class TableMechanism(ExactMechanism):
     def codebook(self) -> pd.DataFrame:
         """Every row that can be released. Some may repeat, or never be used."""
         words = np.concatenate([channel.words for channel in self.channels])
-        return self.schema.spell(words).set_axis(list(self.columns), axis=1)
+        return self.schema.decode(words).set_axis(list(self.columns), axis=1)
 
     @property
     def codebook_size(self) -> int:

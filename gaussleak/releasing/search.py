@@ -61,7 +61,7 @@ class Search:
         self.labels, self.by_budget, self.tick = rows.labels, by_budget, tick
         self.fitting, self.held_out = split(rows.labels, rng)
         self.counts = np.bincount(rows.labels[self.held_out])
-        fitted = Schema.fit(rows.table.iloc[self.fitting], rows.numeric, rows.weights)
+        fitted = Schema.fit(rows.table.iloc[self.fitting], dict(zip(rows.table, rows.weights, strict=True)))
         self.values = fitted.values(rows.table)
         # Distortion is reported in the whole table's standard deviations, which no candidate sees.
         self.schema = fitted.measured_on(self.values)

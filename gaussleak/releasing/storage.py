@@ -99,6 +99,8 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> dict[str, Any]:
         examples.append(stored.astype(object) if column.pop("objects") else stored)
         kind = KINDS[column.pop("kind")]
         fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in column.items()}
+        if "has_gaps" in fields:
+            fields["has_missing"] = fields.pop("has_gaps")
         for name in {"weight", "scale", "spread"} & set(fields):
             _require(0 < fields[name] < np.inf)
         columns.append(kind(**fields))
@@ -113,7 +115,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> dict[str, Any]:
         _require(centres.shape == (size, schema.width) and np.isfinite(centres).all())
         _require(tolls.shape == (len(classes), size) and np.isfinite(tolls.min(axis=1)).all())
         _require(checks.distribution("matrix", matrix, 2).shape == (tolls.size, size))
-        _require(np.array_equal(schema.values(schema.spell(words)), words, equal_nan=True))
+        _require(np.array_equal(schema.values(schema.decode(words)), words, equal_nan=True))
         _require(np.isfinite(schema.points(words)).all())
         channels.append(WordChannel(Cells(centres, tolls), csr_array(matrix), words))
     _require(

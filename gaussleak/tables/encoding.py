@@ -1,6 +1,6 @@
 """One column in three forms: as the user has it, as values (numbers or category codes), and as points.
 
-A column is fitted on the fitting rows alone. Its `examples` carry its dtype, and a category's own spelling.
+A fitted column's `examples` carry its dtype, and a category's own spelling.
 """
 
 import math
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.inputs.spelling import tidy
-from gaussleak.tables import as_numbers, column_kind
+from gaussleak.tables.columns import as_numbers, column_kind
 
 Points: TypeAlias = NDArray[np.float32]
 
@@ -28,6 +28,9 @@ MOST_LEVELS = 24
 # Steps to a unit, from the coarsest; times count seconds.
 NUMBER_GRIDS = tuple(10.0**digits for digits in range(9))
 TIME_GRIDS = (1 / 86400, 1 / 60, 1.0, 1e3, 1e6)
+# Squares and sums of larger numbers overflow.
+LARGEST = 1e100
+# No coordinate of a point lies further out, in standard deviations.
 FURTHEST = 1e6
 # Two categories, each this far along its own axis, are at squared distance 1.
 AXIS = math.sqrt(0.5)
@@ -56,24 +59,24 @@ class Number:
     high: float
     grid: float
     levels: tuple[float, ...]
-    has_gaps: bool
+    has_missing: bool
 
     @classmethod
-    def fit(cls, column: pd.Series, weight: float) -> tuple["Number", pd.Series]:
-        values = as_numbers(column)
-        has_gaps = bool(np.isnan(values).any())
+    def fit(cls, column: pd.Series, weight: float, fewest_owners: int) -> tuple["Number", pd.Series]:
+        values = _bounded_numbers(column)
+        has_missing = bool(np.isnan(values).any())
         known = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
         grids = TIME_GRIDS if column_kind(column) == "time" else NUMBER_GRIDS
         # Numbers that were once in single precision lie further from their grid.
         noise = 2e-7 if np.array_equal(known, known.clip(-1e38, 1e38).astype(np.float32)) else 1e-15
         on_grid = (grid for grid in grids if _on_grid(known, grid, noise))
         levels, counts = np.unique(known, return_counts=True)
-        repeats = len(levels) <= min(MOST_LEVELS, len(known) / FEWEST_OWNERS)
+        repeats = len(levels) <= min(MOST_LEVELS, len(known) / fewest_owners)
         form = pd.api.types.infer_dtype(column.dropna())
         scale = _deviation(known)
         # The largest whole numbers round up, as floats, past what their type holds.
         high = float(np.nextafter(levels[-1], 0) if levels[-1] in (2.0**63, 2.0**64) else levels[-1])
-        common = tuple(levels[counts >= FEWEST_OWNERS].tolist()) if repeats else ()
+        common = tuple(levels[counts >= fewest_owners].tolist()) if repeats else ()
         fitted = cls(
             name=key(column.name),
             weight=weight,
@@ -85,13 +88,13 @@ class Number:
             high=high,
             grid=next(on_grid, 0.0),
             levels=common,
-            has_gaps=has_gaps,
+            has_missing=has_missing,
         )
         return fitted, column.iloc[:0]
 
     @property
     def width(self) -> int:
-        return 1 + self.has_gaps
+        return 1 + self.has_missing
 
     def measured_on(self, values: FloatArray) -> "Number":
         return replace(self, spread=_deviation(values[~np.isnan(values)]))
@@ -102,22 +105,24 @@ class Number:
         kind, timed = column_kind(column), self.form.startswith(("date", "time"))
         if kind == "category" or ((kind == "time") != timed and self.form != "empty"):
             raise ValueError(f"column {column.name!r} must hold {'times' if timed else 'numbers'}, as before")
-        return as_numbers(column)
+        return _bounded_numbers(column)
 
     def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
         change = np.square((old - new) / self.spread)
         return np.where(np.isnan(change), np.isnan(old) != np.isnan(new), change)
 
-    def place(self, values: FloatArray, out: Points) -> None:
-        gaps, stretch = np.isnan(values), math.sqrt(self.weight)
-        out[:, 0] = stretch * np.where(gaps, 0, (values - self.mean) / self.scale).clip(-FURTHEST, FURTHEST)
-        if self.has_gaps:
-            out[:, 1] = stretch * AXIS * gaps
+    def embed(self, values: FloatArray, out: Points) -> None:
+        missing, stretch = np.isnan(values), math.sqrt(self.weight)
+        out[:, 0] = stretch * np.where(missing, 0, (values - self.mean) / self.scale).clip(
+            -FURTHEST, FURTHEST
+        )
+        if self.has_missing:
+            out[:, 1] = stretch * AXIS * missing
 
     def centre(self, points: FloatArray) -> FloatArray:
         """The valid value that best stands for rows whose points average to `points`."""
         points = points / math.sqrt(self.weight)
-        present = 1 - points[:, 1] / AXIS if self.has_gaps else np.ones(len(points))
+        present = 1 - points[:, 1] / AXIS if self.has_missing else np.ones(len(points))
         values = self.mean + self.scale * points[:, 0] / np.maximum(present, 0.5)
         if self.levels:
             values = np.array(self.levels)[abs(values[:, None] - self.levels).argmin(axis=1)]
@@ -126,7 +131,7 @@ class Number:
         # Adding zero turns -0.0 into 0.0.
         return np.where(present < 0.5, np.nan, values.clip(self.low, self.high) + 0.0)
 
-    def spell(self, values: FloatArray, examples: pd.Series) -> pd.Series:
+    def decode(self, values: FloatArray, examples: pd.Series) -> pd.Series:
         column = pd.Series(values)
         if self.form.startswith(("date", "time")):
             column = pd.Series(np.round(values * 1e6).astype("timedelta64[us]"))
@@ -152,14 +157,16 @@ class Category:
     keys: tuple[str | None, ...]
 
     @classmethod
-    def fit(cls, column: pd.Series, weight: float) -> tuple["Category", pd.Series]:
+    def fit(
+        cls, column: pd.Series, weight: float, fewest_owners: int, most: int
+    ) -> tuple["Category", pd.Series]:
         codes, keys = keyed(column)
         _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-        kept = min(MOST_CATEGORIES, np.count_nonzero(counts >= FEWEST_OWNERS))
+        kept = min(most, np.count_nonzero(counts >= fewest_owners))
         if not kept:
             raise ValueError(
                 f"column {column.name!r} has no value that is common enough to release: none has "
-                f"{FEWEST_OWNERS} rows in the half that is fitted. Merge its values, or drop it"
+                f"{fewest_owners} of the rows that are fitted. Merge its values, or drop it"
             )
         rows = first[np.argsort(-counts, kind="stable")[:kept]]
         fitted = cls(key(column.name), weight, tuple(keys[code] for code in codes[rows]))
@@ -178,14 +185,14 @@ class Category:
     def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
         return (old != new).astype(float)
 
-    def place(self, values: FloatArray, out: Points) -> None:
+    def embed(self, values: FloatArray, out: Points) -> None:
         known = np.flatnonzero(values >= 0)
         out[known, values[known].astype(np.intp)] = AXIS * math.sqrt(self.weight)
 
     def centre(self, points: FloatArray) -> FloatArray:
         return points.argmax(axis=1).astype(float)
 
-    def spell(self, values: FloatArray, examples: pd.Series) -> pd.Series:
+    def decode(self, values: FloatArray, examples: pd.Series) -> pd.Series:
         return examples.iloc[values.astype(np.intp)].reset_index(drop=True)
 
 
@@ -207,6 +214,16 @@ def match(column: pd.Series, keys: tuple[str | None, ...]) -> IntArray:
     codes, found = keyed(column)
     places = {text: place for place, text in enumerate(keys)}
     return np.array([places.get(text, -1) for text in found])[codes]
+
+
+def _bounded_numbers(column: pd.Series) -> FloatArray:
+    values = as_numbers(column)
+    if (huge := abs(values) > LARGEST).any():
+        raise ValueError(
+            f"column {column.name!r} is beyond ±{LARGEST:g} in row {np.argmax(huge) + 1}; rescale it, or "
+            "make the value missing"
+        )
+    return values
 
 
 def _without_other_levels(values: pd.Series) -> pd.Series:

@@ -1,13 +1,16 @@
 """All the released columns together: how rows become points, and what a change costs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.tables.encoding import Category, Number, Points
+from gaussleak.tables.columns import column_kind
+from gaussleak.tables.encoding import FEWEST_OWNERS, MOST_CATEGORIES, Category, Number, Points
+from gaussleak.tables.validation import check_distinct, column_weights
 
 MOST_WIDTH = 5000
 
@@ -20,10 +23,24 @@ class Schema:
     examples: tuple[pd.Series, ...]
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, numeric: list[bool], weights: list[float]) -> "Schema":
-        parts = zip(table.items(), numeric, weights, strict=True)
+    def fit(
+        cls,
+        table: pd.DataFrame,
+        weights: Mapping[Any, float] | None = None,
+        *,
+        fewest_owners: int = FEWEST_OWNERS,
+        most_categories: int = MOST_CATEGORIES,
+    ) -> "Schema":
+        """Judge and measure each column. `weights` multiply the distortion of the columns that they name.
+
+        A column keeps its `most_categories` commonest categories, of those that have `fewest_owners` rows.
+        """
+        check_distinct("column names", table.columns)
         fitted = [
-            (Number if numeric else Category).fit(column, weight) for (_, column), numeric, weight in parts
+            Category.fit(column, weight, fewest_owners, most_categories)
+            if column_kind(column) in ("category", "boolean")
+            else Number.fit(column, weight, fewest_owners)
+            for (_, column), weight in zip(table.items(), column_weights(table.columns, weights), strict=True)
         ]
         schema = cls(tuple(f[0] for f in fitted), tuple(f[1].reset_index(drop=True) for f in fitted))
         if schema.width > MOST_WIDTH:
@@ -47,10 +64,10 @@ class Schema:
         """A number or category code for each cell of a table whose columns are in this order."""
         return np.column_stack([column.values(table.iloc[:, j]) for j, column in enumerate(self.columns)])
 
-    def spell(self, values: FloatArray) -> pd.DataFrame:
-        """Values as a table, in the types that the columns came in."""
-        spelled = [column.spell(values[:, j], self.examples[j]) for j, column in enumerate(self.columns)]
-        return pd.DataFrame(dict(enumerate(spelled)))
+    def decode(self, values: FloatArray) -> pd.DataFrame:
+        """Values as a table, in the types that the columns came in. The columns are numbered from 0."""
+        decoded = [column.decode(values[:, j], self.examples[j]) for j, column in enumerate(self.columns)]
+        return pd.DataFrame(dict(enumerate(decoded)))
 
     def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
         """Each row's distortion: the weighted mean over columns."""
@@ -62,20 +79,20 @@ class Schema:
     def points(self, values: FloatArray) -> Points:
         points = np.zeros((len(values), self.width), dtype=np.float32)
         for j, (column, span) in enumerate(self._spans()):
-            column.place(values[:, j], points[:, span])
+            column.embed(values[:, j], points[:, span])
         return points
 
     def snap(self, centres: FloatArray | Points) -> Points:
         """The valid rows nearest to averages of points, as points."""
         return self.points(self._centres(centres))
 
-    def words(self, centres: Points) -> FloatArray:
+    def codewords(self, centres: FloatArray | Points) -> FloatArray:
         """The same as values, rounded as the columns' types will round them."""
-        words = self._centres(centres)
+        codewords = self._centres(centres)
         for j, (column, examples) in enumerate(zip(self.columns, self.examples, strict=True)):
             if isinstance(column, Number) and examples.dtype != np.float64:
-                words[:, j] = column.values(column.spell(words[:, j], examples))
-        return words
+                codewords[:, j] = column.values(column.decode(codewords[:, j], examples))
+        return codewords
 
     def _centres(self, centres: FloatArray | Points) -> FloatArray:
         return np.column_stack(
