@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, plain
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, as_array, plain
 
 # Probabilities kept in single precision, or typed to seven digits, pass and are renormalised.
 SUM_TOLERANCE = 1e-6
@@ -22,7 +22,7 @@ def numbers(name: str, value: Any, rule: str, holds: Callable[[Real], Any]) -> R
     if isinstance(value, float | int) and holds(value):
         return float(value)
     try:
-        given = np.asarray(value)
+        given = as_array(value)
         if value is None or given.dtype.kind not in "biufO":
             raise TypeError
         array = given.astype(float, copy=False)

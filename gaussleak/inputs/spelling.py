@@ -1,10 +1,15 @@
 """Texts that may be one value typed in several ways, such as Yes, yes and YES."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def tidy(text: object) -> str:
@@ -18,7 +23,7 @@ def variants(column: pd.Series, known: Collection[str | None] = ()) -> dict[str,
     A spelling in `known` is usual; otherwise the most common one is. A pandas categorical has no variants,
     since its categories are declared.
     """
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "OU":
+    if column.dtype.name == "category" or column.dtype.kind not in "OU":
         return {}
     usual = {_loosely(text): text for text in reversed(list(known)) if text is not None}
     found = {}
@@ -39,6 +44,11 @@ def check_spelling(column: pd.Series, name: str, known: Collection[str | None] =
             "usual spelling. If they mean the same, spell them alike (--case merge). If not, make the column "
             "a pandas categorical (--case keep)."
         )
+
+
+def has_variants(texts: Collection[str]) -> bool:
+    """Whether any two of these different texts may be one value."""
+    return len(set(map(_loosely, texts))) < len(texts)
 
 
 def _loosely(text: str) -> str:

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import Real, Seed, freeze, plain, show
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import ExactMechanism, Question, ask, labelled
+from gaussleak.mechanisms.base import ExactMechanism, labelled
+from gaussleak.mechanisms.goals import Goal, check_goal, takes_model
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.binary import BinaryGaussian
 
@@ -94,11 +95,9 @@ class AffineMechanism(ExactMechanism):
         return plain(z.reshape(np.shape(x)))
 
 
+@takes_model(BinaryGaussian)
 def optimal_affine(
-    p: ArrayLike,
-    mu0: ArrayLike,
-    mu1: ArrayLike,
-    sigma: ArrayLike,
+    model: BinaryGaussian,
     D: ArrayLike | None = None,
     *,
     target: ArrayLike | None = None,
@@ -114,15 +113,15 @@ def optimal_affine(
     and its `distortion` is the least budget. `metric` is "map" (an accuracy), "maximal_leakage",
     "mutual_information" or "sibson" with `alpha` (nats). The arguments broadcast.
     """
-    model, question = BinaryGaussian(p, mu0, mu1, sigma), ask(D, target, metric, alpha)
-    check_shapes(model, question)
-    if question.budget is None:
-        return meeting_target(model, question, lambda d: shifting(model, shift_to(model, d)))
-    return shifting(model, affordable_shift(model, question.budget), budget=question.budget)
+    goal = check_goal(D, target, metric, alpha)
+    check_shapes(model, goal)
+    if goal.budget is None:
+        return meeting_target(model, goal, lambda d: shifting(model, shift_to(model, d)))
+    return shifting(model, affordable_shift(model, goal.budget), budget=goal.budget)
 
 
-def check_shapes(model: BinaryGaussian, question: Question) -> None:
-    checks.broadcast(**model.parameters, D=question.budget, target=question.target)
+def check_shapes(model: BinaryGaussian, goal: Goal) -> None:
+    checks.broadcast(**model.parameters, D=goal.budget, target=goal.target)
 
 
 def affordable_shift(model: BinaryGaussian, budget: Real) -> Real:

@@ -19,7 +19,8 @@ from scipy.linalg import cho_solve
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, Real, Seed, freeze, show
 from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import ExactMechanism, ask
+from gaussleak.mechanisms.base import ExactMechanism
+from gaussleak.mechanisms.goals import check_goal, takes_model
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.multivariate import MultivariateGaussian, cholesky
 
@@ -106,11 +107,9 @@ class MultivariateMechanism(ExactMechanism):
         return z
 
 
+@takes_model(MultivariateGaussian)
 def optimal_multivariate(
-    p: float,
-    mu0: ArrayLike,
-    mu1: ArrayLike,
-    cov: ArrayLike,
+    model: MultivariateGaussian,
     D: float | None = None,
     *,
     target: float | None = None,
@@ -126,11 +125,11 @@ def optimal_multivariate(
     `distortion` is the least budget. `metric` is "map" (an accuracy), "maximal_leakage",
     "mutual_information" or "sibson" with `alpha` (nats).
     """
-    model, question = MultivariateGaussian(p, mu0, mu1, cov), ask(D, target, metric, alpha)
-    if question.budget is None:
-        checks.scalar("target", question.target)
-        return meeting_target(model.projected, question, lambda d: _reaching(model, float(d)))
-    return _spending(model, checks.scalar("D", question.budget))
+    goal = check_goal(D, target, metric, alpha)
+    if goal.budget is None:
+        checks.scalar("target", goal.target)
+        return meeting_target(model.projected, goal, lambda d: _reaching(model, float(d)))
+    return _spending(model, checks.scalar("D", goal.budget))
 
 
 def _distortion(p: float, shift: FloatArray, gamma: FloatArray) -> float:

@@ -16,7 +16,7 @@ from gaussleak.mechanisms.affine import (
     shifting,
     within,
 )
-from gaussleak.mechanisms.base import ask
+from gaussleak.mechanisms.goals import check_goal, takes_model
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.binary import BinaryGaussian
 
@@ -29,11 +29,9 @@ GRID_POINTS = 9
 GRID_ZOOMS = 22
 
 
+@takes_model(BinaryGaussian)
 def optimal_noisy_affine(
-    p: ArrayLike,
-    mu0: ArrayLike,
-    mu1: ArrayLike,
-    sigma: ArrayLike,
+    model: BinaryGaussian,
     D: ArrayLike | None = None,
     *,
     method: str = "closed_form",
@@ -50,16 +48,16 @@ def optimal_noisy_affine(
     programme, and "grid" searches the exact Sibson information over (beta0, beta1, gamma) as in (54), at the
     order that `metric` names, or at 20. `target`, `metric` and `alpha` are as in `optimal_affine`.
     """
-    model, question = BinaryGaussian(p, mu0, mu1, sigma), ask(D, target, metric, alpha)
-    check_shapes(model, question)
+    goal = check_goal(D, target, metric, alpha)
+    check_shapes(model, goal)
     if checks.choice("method", method, ("closed_form", "cvxpy", "grid")) == "closed_form":
-        if question.budget is None:
-            return meeting_target(model, question, lambda d: _cheapest(model, d))
-        return _closed_form(model, question.budget)
-    if question.budget is None:
+        if goal.budget is None:
+            return meeting_target(model, goal, lambda d: _cheapest(model, d))
+        return _closed_form(model, goal.budget)
+    if goal.budget is None:
         raise ValueError(f"method={method!r} needs a budget D; a target is met by method='closed_form'")
-    search = _cone_search() if method == "cvxpy" else _grid_search(question.alpha or PAPER_ORDER)
-    return _searched(model, question.budget, search)
+    search = _cone_search() if method == "cvxpy" else _grid_search(goal.alpha or PAPER_ORDER)
+    return _searched(model, goal.budget, search)
 
 
 def _closed_form(model: BinaryGaussian, budget: Real) -> AffineMechanism:

@@ -14,7 +14,8 @@ from scipy.special import log_ndtr, logit, ndtr
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
-from gaussleak.models.measures import Measures, nats_per_unit
+from gaussleak.models.base import ContinuousModel, rows_to_fit
+from gaussleak.models.measures import nats_per_unit
 from gaussleak.models.mixture import GaussianMixture
 from gaussleak.numerics import two_gaussians
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class BinaryGaussian(Measures):
+class BinaryGaussian(ContinuousModel):
     """Z given C = 0 is N(mu0, sigma²), Z given C = 1 is N(mu1, sigma²), and p = P(C = 0).
 
     The arguments broadcast, and so does α in `sibson`. The model unpacks as `p, mu0, mu1, sigma`.
@@ -50,18 +51,16 @@ class BinaryGaussian(Measures):
 
         The fitted model's figures are exact for that model, and only as good as its fit to the data.
         """
-        values = checks.dimensions("x", checks.finite("x", x), 1)
-        labels = checks.labels("c", c, 2, values.shape)
-        if labels.min() == labels.max():
-            raise ValueError(f"c must hold both classes, 0 and 1, but every entry is {labels[0]}")
+        values, labels, fitted = rows_to_fit(x, c, ndim=1, classes=2)
         groups = values[labels == 0], values[labels == 1]
         if all(np.ptp(group) == 0 for group in groups):
             raise ValueError("x must vary within at least one class, or sigma cannot be estimated")
         variance = sum(len(group) * group.var() for group in groups) / (len(values) - 2)
-        return cls(len(groups[0]) / len(values), groups[0].mean(), groups[1].mean(), math.sqrt(variance))
+        model = cls(len(groups[0]) / len(values), groups[0].mean(), groups[1].mean(), math.sqrt(variance))
+        return model._with_fit(fitted)
 
     def __iter__(self) -> Iterator[Real]:
-        return iter((self.p, self.mu0, self.mu1, self.sigma))
+        return self._unpacked(self.p, self.mu0, self.mu1, self.sigma)
 
     def __repr__(self) -> str:
         return "BinaryGaussian(p={}, mu0={}, mu1={}, sigma={})".format(*map(show, self))
@@ -70,6 +69,11 @@ class BinaryGaussian(Measures):
     def parameters(self) -> dict[str, Real]:
         """The four parameters by name."""
         return {"p": self.p, "mu0": self.mu0, "mu1": self.mu1, "sigma": self.sigma}
+
+    @property
+    def priors(self) -> FloatArray:
+        """p and 1 - p, along the first axis."""
+        return np.array([self.p, 1 - self.p])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -85,7 +89,7 @@ class BinaryGaussian(Measures):
     def mixture(self) -> GaussianMixture:
         """A single model as a `GaussianMixture`."""
         p, mu0, mu1, sigma = self._scalars()
-        return GaussianMixture([p, 1 - p], [mu0, mu1], sigma)
+        return GaussianMixture([p, 1 - p], [mu0, mu1], sigma)._with_fit(self.fitted)
 
     def _scalars(self) -> tuple[float, ...]:
         return tuple(checks.scalar(name, value) for name, value in self.parameters.items())
@@ -161,4 +165,11 @@ class BinaryGaussian(Measures):
         """Draw `n` values x and their labels c; each has shape `(n, *shape)`."""
         size, generator = (checks.count("n", n), *self.shape), checks.generator(rng)
         c = (generator.random(size) >= self.p).astype(np.intp)
-        return generator.normal(np.where(c, self.mu1, self.mu0), self.sigma), c
+        return generator.normal(np.where(c, self.mu1, self.mu0), self.sigma), self._labels(c)
+
+    def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
+        _, mu0, mu1, sigma = self._scalars()
+        return (x - np.array([mu0, mu1])[codes]) / sigma
+
+    def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
+        return np.array([self.mu0, self.mu1])[codes] + self.sigma * scores

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, show
-from gaussleak.models.measures import Measures, each_order, nats_per_unit
+from gaussleak.models.base import ContinuousModel, rows_to_fit
+from gaussleak.models.measures import each_order, nats_per_unit
 from gaussleak.numerics.envelope import Gaussians
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ WIDEST_IN_SIGMAS = 1e13
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianMixture(Measures):
+class GaussianMixture(ContinuousModel):
     """Z given C = c is N(means[c], sigmas[c]²), and P(C = c) = priors[c].
 
     One sigma may stand for all classes. The model unpacks as `priors, means, sigmas`.
@@ -55,26 +56,25 @@ class GaussianMixture(Measures):
 
         The fitted model's figures are exact for that model, and only as good as its fit to the data.
         """
-        values = checks.dimensions("x", checks.finite("x", x), 1)
-        labels = checks.labels("c", c, MOST_CLASSES, values.shape)
+        values, labels, fitted = rows_to_fit(x, c, ndim=1)
         sizes = np.bincount(labels)
         groups = np.split(values[np.argsort(labels)], sizes.cumsum()[:-1])
         for label, group in enumerate(groups):
             if len(group) < 2 or np.ptp(group) == 0:
-                raise ValueError(
-                    f"x must vary within each class of c, from 0 up; it does not in class {label}"
-                )
-        return cls(sizes / len(values), [g.mean() for g in groups], [g.std(ddof=1) for g in groups])
+                index = np.argmax(labels == label)
+                raise ValueError(f"x must vary within each class of c; it does not in that of index {index}")
+        model = cls(sizes / len(values), [g.mean() for g in groups], [g.std(ddof=1) for g in groups])
+        return model._with_fit(fitted)
 
     def __iter__(self) -> Iterator[FloatArray]:
-        return iter((self.priors, self.means, self.sigmas))
+        return self._unpacked(self.priors, self.means, self.sigmas)
 
     def __repr__(self) -> str:
         return "GaussianMixture(priors={}, means={}, sigmas={})".format(*map(show, self))
 
     def _present(self) -> Gaussians:
         """The classes of positive prior, in units of the narrowest one."""
-        priors, means, sigmas = (values[self.priors > 0] for values in self)
+        priors, means, sigmas = (values[self.priors > 0] for values in (self.priors, self.means, self.sigmas))
         narrowest = np.argmin(sigmas)
         unit = 2 ** np.floor(np.log2(sigmas[narrowest]))  # a power of two divides without rounding
         return Gaussians(priors, (means - means[narrowest]) / unit, sigmas / unit)
@@ -102,4 +102,10 @@ class GaussianMixture(Measures):
         """Draw `n` values x and their labels c."""
         generator = checks.generator(rng)
         c = generator.choice(len(self.priors), checks.count("n", n), p=self.priors)
-        return generator.normal(self.means[c], self.sigmas[c]), c
+        return generator.normal(self.means[c], self.sigmas[c]), self._labels(c)
+
+    def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
+        return (x - self.means[codes]) / self.sigmas[codes]
+
+    def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
+        return self.means[codes] + self.sigmas[codes] * scores

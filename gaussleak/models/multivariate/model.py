@@ -14,8 +14,8 @@ from scipy.special import logit
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, show
+from gaussleak.models.base import ContinuousModel, rows_to_fit
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.models.measures import Measures
 from gaussleak.models.multivariate.shrinkage import estimate
 
 MOST_COLUMNS = 10_000
@@ -32,7 +32,7 @@ def cholesky(cov: FloatArray, ridge: Real) -> tuple[FloatArray, bool]:
 
 
 @dataclass(frozen=True, eq=False)
-class MultivariateGaussian(Measures):
+class MultivariateGaussian(ContinuousModel):
     """Z given C = 0 is N(mu0, cov), Z given C = 1 is N(mu1, cov), and p = P(C = 0).
 
     `cov` may be singular. `separation` is the Mahalanobis distance between the means, and with p it sets
@@ -67,6 +67,7 @@ class MultivariateGaussian(Measures):
             discriminant = cho_solve(factor, gap, check_finite=False)
             separation = math.sqrt(max(gap @ discriminant, 0))
         freeze(self, p=p, mu0=mu0, mu1=mu1, cov=cov, separation=separation, _discriminant=discriminant)
+        freeze(self, _row_shape=mu0.shape)
 
     @classmethod
     def fit(cls, x: ArrayLike, c: ArrayLike) -> MultivariateGaussian:
@@ -76,22 +77,26 @@ class MultivariateGaussian(Measures):
         `map_accuracy` predicts how well `map_guess` does on fresh rows. That is what these rows can teach an
         attacker, and no bound on one with more rows. The columns' units make no difference.
         """
-        rows = checks.dimensions("x", checks.finite("x", x), 2)
+        rows, labels, fitted = rows_to_fit(x, c, ndim=2, classes=2)
         checks.count("the number of columns", rows.shape[1], 1, MOST_COLUMNS)
-        labels = checks.labels("c", c, 2, (len(rows),))
         sizes = np.bincount(labels, minlength=2)
         if sizes.min() < 2:
             raise ValueError(
                 f"c must hold each class at least twice, got {sizes[0]} of 0 and {sizes[1]} of 1"
             )
-        return cls(sizes[0] / len(rows), *estimate(rows, labels))
+        return cls(sizes[0] / len(rows), *estimate(rows, labels))._with_fit(fitted)
 
     def __iter__(self) -> Iterator[Real]:
-        return iter((self.p, self.mu0, self.mu1, self.cov))
+        return self._unpacked(self.p, self.mu0, self.mu1, self.cov)
 
     def __repr__(self) -> str:
         p, separation = show(self.p), show(self.separation)
         return f"MultivariateGaussian(p={p}, columns={len(self.mu0)}, separation={separation})"
+
+    @property
+    def priors(self) -> FloatArray:
+        """p and 1 - p."""
+        return np.array([self.p, 1 - self.p])
 
     @property
     def projected(self) -> BinaryGaussian:
@@ -107,15 +112,14 @@ class MultivariateGaussian(Measures):
 
     def rows(self, x: ArrayLike) -> FloatArray:
         """`x` as finite floats, checked to have one column for each of the model's."""
-        values = np.asarray(checks.finite("x", x))
-        if values.shape[1:] != self.mu0.shape:
-            raise ValueError(f"x must have shape (rows, {len(self.mu0)}), got {values.shape}")
-        return values
+        return self._rows(x)
 
     def map_guess(self, x: ArrayLike) -> IntArray:
         """The likelier class of each row of `x`."""
         evidence = (self.rows(x) - (self.mu0 + self.mu1) / 2) @ self._discriminant
-        return (evidence > (0 if self.separation == math.inf else logit(self.p))).astype(np.intp)
+        return self._labels(
+            (evidence > (0 if self.separation == math.inf else logit(self.p))).astype(np.intp)
+        )
 
     @cached_property
     def _root(self) -> FloatArray:
@@ -130,7 +134,13 @@ class MultivariateGaussian(Measures):
         """Draw `n` rows x, in shape (n, columns), and their labels c."""
         n, generator = checks.count("n", n), checks.generator(rng)
         c = (generator.random(n) >= self.p).astype(np.intp)
-        return np.array([self.mu0, self.mu1])[c] + generator.normal(size=(n, len(self._root))) @ self._root, c
+        return self._values(generator.normal(size=(n, len(self._root))), c), self._labels(c)
+
+    def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
+        return (x - np.array([self.mu0, self.mu1])[codes]) @ np.linalg.pinv(self._root)
+
+    def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
+        return np.array([self.mu0, self.mu1])[codes] + scores @ self._root
 
 
 def _symmetric(value: ArrayLike, columns: int) -> FloatArray:

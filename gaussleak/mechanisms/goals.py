@@ -1,0 +1,83 @@
+"""The arguments that all optimisers share: a model, and a budget or a target for a metric."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import Real
+from gaussleak.models.base import Model, unpacked_from
+from gaussleak.models.measures import Measures
+
+METRICS = ("map", "maximal_leakage", "sibson", "mutual_information")
+Result = TypeVar("Result", bound=Measures)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The least leakage for a `budget`, or the least distortion for a `target`; the other is None.
+
+    `alpha` is the order of Sibson information that the metric stands for, and None for MAP accuracy.
+    """
+
+    budget: Real
+    target: Real
+    alpha: float | None
+
+    def measure(self, law: Measures) -> Real:
+        """The metric's value for a model or mechanism."""
+        return law.map_accuracy() if self.alpha is None else law.sibson(self.alpha)
+
+
+def check_goal(
+    D: ArrayLike | None, target: ArrayLike | None, metric: str, alpha: float | None = None
+) -> Goal:
+    """Check the arguments that every optimiser takes."""
+    if (D is None) == (target is None):
+        raise ValueError("give exactly one of D (a distortion budget) and target (a level of the metric)")
+    if (checks.choice("metric", metric, METRICS) == "sibson") != (alpha is not None):
+        raise ValueError(f"alpha goes with metric='sibson' and no other, got {metric=} and {alpha=}")
+    if alpha is None:
+        alpha = {"maximal_leakage": math.inf, "mutual_information": 1.0}.get(metric)
+    else:
+        alpha = checks.scalar("alpha", checks.order(alpha))
+    if target is None:
+        return Goal(checks.nonnegative("D", D), None, alpha)
+    check = checks.probability if metric == "map" else checks.nonnegative
+    return Goal(None, check("target", target), alpha)
+
+
+def takes_model(
+    kind: type[Model], *others: type[Model]
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Let `optimiser(model, ...)` also take the parameters of a `kind`, by position or name, for its model.
+
+    A whole model must be a `kind` or one of the `others`. A fitted model stays one when unpacked with `*`.
+    """
+    names, kinds = list(inspect.signature(kind).parameters), (kind, *others)
+
+    def decorate(optimiser: Callable[..., Result]) -> Callable[..., Result]:
+        @wraps(optimiser)
+        def optimise(*args: Any, **options: Any) -> Result:
+            if "model" in options and not args:
+                model = options.pop("model")
+            elif args and isinstance(args[0], Measures):
+                model, args = args[0], args[1:]
+            else:
+                given = [*args[: len(names)], *(options.pop(n) for n in names[len(args) :] if n in options)]
+                if len(given) < len(names):
+                    raise ValueError(f"{optimiser.__name__} needs a model, or all of {', '.join(names)}")
+                model, args = unpacked_from(given) or kind(*given), args[len(names) :]
+            if not isinstance(model, kinds):
+                allowed = " or ".join(each.__name__ for each in kinds)
+                raise ValueError(f"model must be a {allowed}, got {type(model).__name__}")
+            return optimiser(model, *args, **options)
+
+        return optimise
+
+    return decorate
