@@ -6,7 +6,7 @@ So it is coarse where the release is smooth and sharp where it is not. Structure
 a label hidden in late digits, is sought by folding the line at decimal and binary steps.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.numerics import digits
 
 View = Callable[[FloatArray], FloatArray]
 
@@ -22,8 +23,6 @@ MOST_COUNTS = 2**20
 SCREENING_ROWS = 10_000
 # A folded view keeps this many bands of the release itself, so that it loses little of the plain view.
 BANDS = 32
-# The low bits of a double in which arithmetic leaves its traces, when done in double or in single precision.
-DOUBLE_ROUNDING_BITS, SINGLE_ROUNDING_BITS = 14, 40
 
 
 @dataclass(frozen=True)
@@ -48,29 +47,24 @@ def fit_attackers(z: FloatArray, c: IntArray, priors: FloatArray) -> tuple[Attac
 
     Each takes the view of the release that best explains the labels.
     """
-    with np.errstate(over="ignore"):
-        single = np.array_equal(z, z.astype(np.float32))
     few = z[:SCREENING_ROWS], c[:SCREENING_ROWS], priors
     attackers = [_fit(np.asarray, z, c, priors)]
-    for ignored_bits in (SINGLE_ROUNDING_BITS if single else DOUBLE_ROUNDING_BITS, 0):
+    for ignored_bits in (digits.rounding_bits(z), 0):
         view = max(_folded_views(few[0], ignored_bits), key=lambda view: _fit(view, *few).evidence)
         attackers.append(max(attackers[-1], _fit(view, z, c, priors), key=lambda fit: fit.evidence))
     return attackers[1], attackers[2]
 
 
-def _folded_views(z: FloatArray, ignored_bits: int) -> Iterator[View]:
+def _folded_views(z: FloatArray, ignored_bits: int) -> list[View]:
     bands = np.quantile(z, np.arange(1, BANDS) / BANDS)
 
-    def decimal(step: float, z: FloatArray) -> FloatArray:
-        turns = (z.view(np.int64) >> ignored_bits << ignored_bits).view(float) / step
-        return np.searchsorted(bands, z) + (turns - np.floor(turns))
+    def view(fold: digits.Fold, z: FloatArray) -> FloatArray:
+        return np.searchsorted(bands, z) + fold(z)
 
-    def binary(bits: int, z: FloatArray) -> FloatArray:
-        return np.searchsorted(bands, z) + (z.view(np.int64) >> ignored_bits & (2**bits - 1)) / 2**bits
-
-    size = np.floor(np.log10(max(np.median(abs(z)), 1e-100)))
-    yield from (partial(decimal, 10 ** (size - digits)) for digits in range(2, (52 - ignored_bits) * 3 // 10))
-    yield from (partial(binary, bits) for bits in range(4, 50 - ignored_bits, 5))
+    return [
+        partial(view, fold)
+        for fold in digits.decimal_folds(z, ignored_bits) + digits.binary_folds(ignored_bits)
+    ]
 
 
 def _fit(view: View, z: FloatArray, c: IntArray, priors: FloatArray) -> Attacker:
