@@ -7,6 +7,7 @@ from .mechanisms.affine import AffineMechanism as AffineMechanism
 from .mechanisms.affine import optimal_affine as optimal_affine
 from .mechanisms.base import ExactMechanism as ExactMechanism
 from .mechanisms.base import Mechanism as Mechanism
+from .mechanisms.continuous import ContinuousMechanism as ContinuousMechanism
 from .mechanisms.evaluate import Evaluation as Evaluation
 from .mechanisms.evaluate import evaluate as evaluate
 from .mechanisms.finite import ChannelMechanism as ChannelMechanism
@@ -18,6 +19,7 @@ from .mechanisms.limit import optimal_mechanism as optimal_mechanism
 from .mechanisms.multivariate import MultivariateMechanism as MultivariateMechanism
 from .mechanisms.multivariate import optimal_multivariate as optimal_multivariate
 from .mechanisms.noisy import optimal_noisy_affine as optimal_noisy_affine
+from .models.base import Model as Model
 from .models.binary import BinaryGaussian as BinaryGaussian
 from .models.channel import Channel as Channel
 from .models.channel import renyi_divergence as renyi_divergence
