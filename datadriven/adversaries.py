@@ -11,17 +11,17 @@ from datadriven.training import Rows
 
 KNOTS = 64
 KNOTS_PER_BUMP = (1, 4, 16)
-PACE = 10
+RATE_FACTOR = 10
 SAMPLE_ROWS, ENCODED_ROWS = 50_000, 4096
 
 
-class Dense(nn.Module):
+class DenseAdversary(nn.Module):
     """Two hidden layers. The tuned one standardises its input by `sample`, and adds a linear term."""
 
     def __init__(self, layout: Layout, sample: Tensor, generator: torch.Generator) -> None:
         super().__init__()
         self.layout, sample = layout, sample.reshape(len(sample), -1)
-        self.pace = PACE if layout.nimble else 1
+        self.rate_factor = RATE_FACTOR if layout.small else 1
         self.body = Perceptron(layout, [sample.shape[1], *layout.hidden, layout.classes], generator)
         self.centre = nn.Buffer(sample.mean(0))
         self.spread = nn.Buffer(sample.std(0).where(sample.std(0) > 0, 1))
@@ -36,7 +36,7 @@ class Dense(nn.Module):
         return torch.baddbmm(self.body(rows), rows, self.linear).flatten(0, 1)
 
 
-class Table(nn.Module):
+class PiecewiseLinear(nn.Module):
     """Piecewise-linear logits of one number, which follow a moving release within a step or two.
 
     The knots lie half evenly and half by the quantiles of `sample`. The table is a sum of bumps of several
@@ -45,7 +45,7 @@ class Table(nn.Module):
 
     def __init__(self, layout: Layout, sample: Tensor) -> None:
         super().__init__()
-        self.layout, self.pace, places = layout, PACE, torch.arange(KNOTS)
+        self.layout, self.rate_factor, places = layout, RATE_FACTOR, torch.arange(KNOTS)
         ranks = torch.linspace(0.001, 0.999, KNOTS) * sample.numel()
         quantiles = sample.flatten().sort().values[ranks.long()]
         self.knots = nn.Buffer((quantiles + torch.linspace(quantiles[0], quantiles[-1], KNOTS)) / 2)
@@ -74,7 +74,11 @@ def adversary_for(
     x, c = rows.x[:SAMPLE_ROWS], rows.c[:SAMPLE_ROWS]
     if not isinstance(privatizer, BuiltIn):
         x, c = x[:ENCODED_ROWS], c[:ENCODED_ROWS]
-        return Dense(layout, as_law(privatizer.cpu().eval()(x, c)).sample(x, rng), generator)
-    if isinstance(privatizer, Encoder) or not layout.nimble:
-        return Dense(layout, x, generator)
-    return Table(layout, torch.cat([x + part * pull[c].view_as(x) for part in (0, 0, 0.25, 0.5, 0.75, 1)]))
+        return DenseAdversary(
+            layout, as_law(privatizer.cpu().eval()(x, c * layout.sees_label)).sample(x, rng), generator
+        )
+    if isinstance(privatizer, Encoder) or not layout.small:
+        return DenseAdversary(layout, x, generator)
+    return PiecewiseLinear(
+        layout, torch.cat([x + part * pull[c].view_as(x) for part in (0, 0, 0.25, 0.5, 0.75, 1)])
+    )

@@ -10,161 +10,201 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from datadriven.frames import Frame, Whitened
-from datadriven.laws import as_law
+from datadriven.coordinates import Coordinates, PrincipalAxes
 from datadriven.networks import Layout
 from datadriven.privatizers import BuiltIn, build
+from datadriven.releases import Pipeline
+from datadriven.samples import as_rows, check_length, column_names
 from datadriven.storage import load_weights, save_weights
 from gaussleak.auditing import AuditReport
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, IntArray, Seed
-from gaussleak.tables import encode_labels
+from gaussleak.inputs.arrays import FloatArray, Seed
+from gaussleak.inputs.labels import class_codes
+from gaussleak.mechanisms.base import Mechanism
 
-CHUNK = 4096
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Privatizer(Mechanism):
+    """A mechanism learned from data, as `fit` and `load` return it.
 
-class Release(nn.Module):
-    """The trained modules, on the CPU, as a map from data to release.
+    Its figures come from rows that took no part in training. One that was not measured is None.
 
-    With `rebuilds` the release is the decoder's output, and otherwise it is Z. Calibration to the budget sets
-    `share`; see `Law.restrained`.
+    Attributes
+    ----------
+    name : str
+        The built-in privatizer's name, or "own" for a module that was passed in.
+    classes, shape, columns : tuple
+        The labels, and the shape and any column names of a row of x.
+    sees_label : bool
+        Whether `privatize` needs the labels.
+    budget : float
+        The distortion that was allowed.
+    distortion, distortion_error : float
+        The mean distortion on the held-out rows, and its standard error.
+    audit : gaussleak.AuditReport
+        What fresh attackers read from the release of the held-out rows: a lower bound on the leak.
+    adversary_accuracy : float
+        The training adversary's accuracy on held-out rows, before calibration. It is only a diagnostic.
+    modules : torch.nn.Module
+        The trained modules: `modules.privatizer` and `modules.decoder`.
+
+    Examples
+    --------
+    >>> import datadriven, gaussleak as gl
+    >>> x, c = gl.BinaryGaussian(0.5, -3, 3, 1).sample(1000, rng=0)
+    >>> learned = datadriven.fit(x, c, budget=2, rng=0)
+    >>> isinstance(learned, gl.Mechanism), learned.classes, learned.distortion <= 2
+    (True, (0, 1), True)
     """
 
-    def __init__(
-        self, privatizer: nn.Module, decoder: nn.Module | None, frame: Frame, rebuilds: bool
-    ) -> None:
-        super().__init__()
-        self.privatizer, self.decoder, self.frame = privatizer, decoder or nn.Identity(), frame
-        self.rebuilds = rebuilds
-        self.share = nn.Buffer(torch.ones((), dtype=torch.float64))
-        self.cpu().eval()
-
-    @torch.no_grad()
-    def forward(self, x: FloatArray, c: IntArray, rng: np.random.Generator) -> FloatArray:
-        chunks = zip(torch.tensor(x).split(CHUNK), torch.tensor(c).split(CHUNK), strict=True)
-        z = torch.cat([self._chunk(*chunk, rng) for chunk in chunks]).numpy()
-        if not np.isfinite(z).all():
-            raise ValueError("the release is not finite: x lies too far from the data that it was fitted on")
-        return z
-
-    def _chunk(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> Tensor:
-        inside = self.frame.inside(x)
-        z = as_law(self.privatizer(inside, c)).restrained(inside, float(self.share)).sample(inside, rng)
-        if self.rebuilds:
-            return self.frame.outside(self.decoder(z))
-        if not isinstance(self.privatizer, BuiltIn):
-            return z.double()
-        return self.frame.moved(x, z - inside) + self.frame.dither * torch.from_numpy(
-            rng.standard_normal(x.shape)
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Privatizer:
-    """What `fit` returns. Its figures come from rows that took no part in training."""
-
-    #: The built-in privatizer's name, or "own" for a module that was passed in.
     name: str
-    #: The labels, and the shape and any column names of a row of x.
     classes: tuple[Any, ...]
     shape: tuple[int, ...]
-    columns: tuple[str, ...]
-    budget: float
-    #: The mean distortion on the held-out rows, and its standard error.
-    distortion: float
-    distortion_error: float
-    #: What fresh attackers read from the release of the held-out rows: a lower bound on the leak.
-    audit: AuditReport
-    #: The training adversary's accuracy on held-out rows, before calibration. It is only a diagnostic.
-    adversary_accuracy: float
-    #: The trained torch modules: `modules.privatizer` and `modules.decoder`.
-    modules: Release = field(repr=False)
+    columns: tuple[str, ...] = ()
+    sees_label: bool = True
+    budget: float | None = None
+    distortion: Any = None
+    distortion_error: float | None = None
+    audit: AuditReport | None = None
+    adversary_accuracy: float | None = None
+    modules: Pipeline = field(repr=False)
 
     def __repr__(self) -> str:
-        return (
-            f"Privatizer({self.name!r}, budget={self.budget:.4g}, distortion={self.distortion:.4g}, "
-            f"audited_accuracy={self.audit.accuracy:.3f}, adversary_accuracy={self.adversary_accuracy:.3f})"
-        )
+        figures = {
+            "budget": self.budget,
+            "distortion": self.distortion,
+            "audited_accuracy": self.audit and self.audit.accuracy,
+            "adversary_accuracy": self.adversary_accuracy,
+        }
+        known = [f"{name}={value:.4g}" for name, value in figures.items() if value is not None]
+        return f"Privatizer({', '.join([repr(self.name), *known])})"
 
     def privatize(
-        self, x: ArrayLike, c: ArrayLike, *, rng: Seed = None, allow_discrete: bool = False
+        self, x: ArrayLike, c: ArrayLike | None = None, *, rng: Seed = None, allow_discrete: bool = False
     ) -> FloatArray:
-        """Release the rows `x`, whose labels `c` are among those seen in `fit`.
+        """Release new rows.
 
-        Unless a decoder rebuilds the whole output, whole numbers, coarsely rounded and heavily repeated
-        values are refused, since a shift exposes their label; `allow_discrete=True` accepts that.
+        Parameters
+        ----------
+        x : array, table or tensor
+            Rows of the shape and in the units of those given to `fit`.
+        c : labels, optional
+            Each row's label, among those seen in `fit`. They are not read unless `sees_label`.
+        rng : int or numpy.random.Generator, optional
+            A seed, for experiments only: whoever knows it can undo the random draws.
+        allow_discrete : bool
+            Accept whole numbers, coarsely rounded and heavily repeated values, whose label a move exposes.
+            A privatizer whose decoder rebuilds the whole output always accepts them.
+
+        Returns
+        -------
+        numpy.ndarray
+            The release of each row.
+
+        Examples
+        --------
+        >>> import datadriven, gaussleak as gl
+        >>> model = gl.BinaryGaussian(0.5, -3, 3, 1)
+        >>> learned = datadriven.fit(*model.sample(1000, rng=0), budget=2, rng=0)
+        >>> learned.privatize(*model.sample(500)).shape
+        (500,)
         """
         values, generator = as_rows("x", x), checks.generator(rng)
         if values.shape[1:] != self.shape:
             raise ValueError(f"x must hold rows of shape {self.shape}, as in fit, got shape {values.shape}")
         if self.columns and column_names(x) not in ((), self.columns):
             raise ValueError(f"x must have the columns {list(self.columns)} in that order, as in fit")
-        codes, found = coded(c, len(values), least=1)
-        places = {label: code for code, label in enumerate(self.classes)}
-        codes = np.array([places.get(label, -1) for label in found])[codes]
-        if codes.min() < 0:
-            raise ValueError(f"c has a label that fit did not see, at index {codes.argmin()}")
+        if self.sees_label and c is None:
+            raise ValueError(
+                "c is needed, since this privatizer sees the label; or fit with sees_label=False"
+            )
+        codes = class_codes(c, self.classes, rows=x) if self.sees_label else np.zeros(len(values), np.intp)
+        check_length("c", codes, len(values))
         if not self.modules.rebuilds:
-            values = self.modules.frame.guarded(values, generator, allow_discrete)
+            values = self.modules.coordinates.guarded(values, generator, allow_discrete)
         return self.modules(values, codes, generator)
 
     def save(self, path: str | Path) -> None:
-        """Write the privatizer as safetensors. It is learned from the raw data, so guard the file alike."""
+        """Write the privatizer as safetensors. It is learned from raw data, so only its owner can read it.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which is written whole or not at all.
+
+        Examples
+        --------
+        >>> import datadriven, gaussleak as gl
+        >>> x, c = gl.BinaryGaussian(0.5, -3, 3, 1).sample(1000, rng=0)
+        >>> datadriven.fit(x, c, budget=2, rng=0).save("privatizer.safetensors")
+        """
         if not all(isinstance(label, str | int | float) for label in self.classes):
             raise ValueError("only a privatizer whose labels are words, numbers or booleans can be saved")
         header = {part.name: getattr(self, part.name) for part in fields(self) if part.repr}
-        header |= {"audit": asdict(self.audit), "rebuilds": self.modules.rebuilds}
-        if isinstance(self.modules.privatizer, BuiltIn):
-            header["layout"] = asdict(self.modules.privatizer.layout)
-        save_weights(path, self.modules.state_dict(), header)
+        header |= {"audit": self.audit and asdict(self.audit), "rebuilds": self.modules.rebuilds}
+        privatizer = self.modules.privatizer
+        if isinstance(privatizer, BuiltIn):
+            header["layout"] = asdict(privatizer.layout)
+        elif self.name != "own":
+            header["images"] = privatizer.settings
+        save_weights(path, _renamed(self.modules.state_dict(), "coordinates.", "frame."), header)
 
 
 def load(
     path: str | Path, *, privatizer: nn.Module | None = None, decoder: nn.Module | None = None
 ) -> Privatizer:
-    """Read a saved privatizer. If it has modules of your own, pass fresh ones of the same form."""
+    """Read a privatizer that `Privatizer.save` or an image experiment wrote. Loading runs no stored code.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    privatizer, decoder : torch.nn.Module, optional
+        If it was fitted with modules of your own, fresh ones of the same form.
+
+    Returns
+    -------
+    Privatizer
+
+    Examples
+    --------
+    >>> import datadriven, gaussleak as gl
+    >>> x, c = gl.BinaryGaussian(0.5, -3, 3, 1).sample(1000, rng=0)
+    >>> datadriven.fit(x, c, budget=2, rng=0).save("privatizer.safetensors")
+    >>> datadriven.load("privatizer.safetensors").budget
+    2.0
+    """
     weights, header = load_weights(path)
+    privatizer, decoder = copy.deepcopy((privatizer, decoder))
+    if "images" in header:
+        from datadriven.images.saved import restore
+
+        weights, header, privatizer, decoder = restore(weights, header)
     if "rebuilds" not in header:
         raise ValueError(f"{path} was not written by Privatizer.save")
-    privatizer, decoder = copy.deepcopy((privatizer, decoder))
     if "layout" in header:
-        privatizer, its_decoder = build(header["name"], Layout(**header.pop("layout")), torch.Generator())
+        privatizer, its_decoder = build(header["name"], Layout(**header["layout"]), torch.Generator())
         decoder = decoder or its_decoder
     if privatizer is None:
         raise ValueError(f"{path} holds the weights of a module of your own: pass one as privatizer=")
     shape, axes = header["shape"], weights.get("frame.variances")
-    frame = Frame(shape) if axes is None else Whitened(shape, len(axes))
-    modules = Release(privatizer, decoder, frame, header.pop("rebuilds"))
+    coordinates = Coordinates(shape) if axes is None else PrincipalAxes(shape, len(axes))
+    modules = Pipeline(privatizer, decoder, coordinates, header["rebuilds"])
     try:
-        modules.load_state_dict(weights)
+        modules.load_state_dict(_renamed(weights, "frame.", "coordinates."), assign=True)
     except RuntimeError as error:
         raise ValueError(f"privatizer and decoder must match the modules saved in {path}. {error}") from None
-    report = AuditReport(**_with_tuples(header.pop("audit")))
-    return Privatizer(**_with_tuples(header), audit=report, modules=modules)
+    if header.get("audit"):
+        header["audit"] = AuditReport(**_with_tuples(header["audit"]))
+    known = {part.name: header[part.name] for part in fields(Privatizer) if part.name in header}
+    return Privatizer(**_with_tuples(known), modules=modules)
 
 
-def as_rows(name: str, values: ArrayLike) -> FloatArray:
-    """Finite numbers with rows on the first axis, laid out as torch needs them."""
-    array = np.asarray(checks.finite(name, values))
-    if not array.ndim or not array.size:
-        raise ValueError(
-            f"{name} must be a non-empty array with a row for each label, got shape {array.shape}"
-        )
-    return array.copy() if min(array.strides) < 0 else array
-
-
-def coded(c: ArrayLike, rows: int, least: int) -> tuple[IntArray, tuple[Any, ...]]:
-    """A code for each row's label, and the labels in the order of their codes."""
-    labels = encode_labels(c, least=least)
-    if len(labels.codes) != rows:
-        raise ValueError(f"c must have one label for each of the {rows} rows of x, got {len(labels.codes)}")
-    if labels.unlabelled:
-        raise ValueError(f"c must label every row, but has no label at index {labels.codes.argmin()}")
-    return labels.codes, labels.classes
-
-
-def column_names(x: ArrayLike) -> tuple[str, ...]:
-    return tuple(map(str, getattr(x, "columns", ())))
+def _renamed(weights: dict[str, Tensor], old: str, new: str) -> dict[str, Tensor]:
+    """Files hold the coordinates under the name "frame"."""
+    return {
+        new + name[len(old) :] if name.startswith(old) else name: value for name, value in weights.items()
+    }
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ its first axis, so a slice of the state is the state of a single run.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import torch
 from torch import Tensor, nn
@@ -21,15 +21,16 @@ class Layout:
     columns: int
     classes: int
     paper: bool
+    sees_label: bool = True
 
     @property
-    def nimble(self) -> bool:
+    def small(self) -> bool:
         """The tuned networks for one column are small enough to learn at several times the recipe's rates."""
         return self.columns == 1 and not self.paper
 
     @property
     def hidden(self) -> tuple[int, int]:
-        return (4, 2) if self.paper else (32, 32) if self.nimble else (64, 64)
+        return (4, 2) if self.paper else (32, 32) if self.small else (64, 64)
 
     def blocks(self, rows: Tensor) -> Tensor:
         """Rows of any shape, in shape (runs, rows of a run, columns)."""
@@ -37,6 +38,13 @@ class Layout:
 
     def one_hot(self, c: Tensor, like: Tensor) -> Tensor:
         return self.blocks(c[:, None] == torch.arange(self.classes, device=c.device)).to(like)
+
+
+def precision(*modules: object) -> torch.dtype:
+    """The type of the first floating-point weights among the modules, or else torch's default."""
+    found = nn.ModuleList(module for module in modules if isinstance(module, nn.Module))
+    types = (part.dtype for part in chain(found.parameters(), found.buffers()) if part.is_floating_point())
+    return next(types, torch.get_default_dtype())
 
 
 class Perceptron(nn.Module):

@@ -13,12 +13,12 @@ from datadriven.networks import Layout, Perceptron
 from gaussleak.inputs.arrays import FloatArray
 
 # The gate learns more slowly than the shift: once shut or fully open, it has no gradient left to return by.
-GATE_PACE = 0.4
+GATE_RATE_FACTOR = 0.4
 FIRST_SHARE, MOST_HEADROOM = 0.2, 1000
 LEAST_SPREAD = 1e-6
 
 
-class Statistics(NamedTuple):
+class ClassMoments(NamedTuple):
     """What the data say before training: each class's means and spreads, and how far the budgets go.
 
     `pull` takes each class's mean to the overall mean. `share` is the part of that move's cost which each
@@ -32,7 +32,7 @@ class Statistics(NamedTuple):
     allowance: Tensor
 
     @classmethod
-    def of(cls, x: Tensor, c: Tensor, budgets: Tensor, costs: Tensor) -> "Statistics":
+    def of(cls, x: Tensor, c: Tensor, budgets: Tensor, costs: Tensor) -> "ClassMoments":
         """`costs` holds the distortion of a unit change in each column."""
         x, members = x.reshape(len(x), -1), one_hot(c).T.to(x)
         sizes = members.sum(1, keepdim=True)
@@ -45,15 +45,35 @@ class Statistics(NamedTuple):
 
 
 class BuiltIn(nn.Module):
-    """A stack, with the `pace` and the `headroom` to train it at."""
+    """A stack, with the `rate_factor` and the `headroom` to train it at."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
-        self.layout, self.pace = layout, 4 if layout.nimble else 1
+        self.layout, self.rate_factor = layout, 4 if layout.small else 1
         self.headroom: float | FloatArray = 1.0
+        shape = (layout.runs, layout.columns + 1, layout.classes)
+        self.classifier = None if layout.sees_label else nn.Buffer(torch.zeros(shape))
 
-    def prepare(self, statistics: Statistics) -> None:
+    def prepare(self, moments: ClassMoments) -> None:
         """Take starting values and units from the data."""
+
+    def fit_classifier(self, x: Tensor, c: Tensor) -> None:
+        """Linear discriminant analysis, whose posterior stands in for a label that is not seen."""
+        x, members = x.reshape(len(x), -1).double(), one_hot(c).double()
+        means = members.T @ x / members.sum(0)[:, None]
+        within = torch.atleast_2d((x - means[c]).T.cov())
+        ridge = (x.shape[1] / len(x) * within.diag()).clamp(min=LEAST_SPREAD**2).diag()
+        weights = torch.linalg.solve(within + ridge, means.T)
+        offsets = members.mean(0).log() - (means.T * weights).sum(0) / 2
+        self.get_buffer("classifier")[:] = torch.cat([weights, offsets[None]])
+
+    def membership(self, x: Tensor, c: Tensor) -> Tensor:
+        """Each row's weight on each class, in blocks: one-hot, or the posterior if the label is not seen."""
+        if self.classifier is None:
+            return self.layout.one_hot(c, x)
+        return torch.baddbmm(self.classifier[:, -1:], self.layout.blocks(x), self.classifier[:, :-1]).softmax(
+            2
+        )
 
 
 class Affine(BuiltIn):
@@ -67,17 +87,15 @@ class Affine(BuiltIn):
         self.unit = nn.Buffer(torch.ones(layout.runs, 1, layout.columns))
 
     @torch.no_grad()
-    def prepare(self, statistics: Statistics) -> None:
+    def prepare(self, moments: ClassMoments) -> None:
         if not self.layout.paper:
-            self.unit[:] = torch.minimum(
-                statistics.spreads.mean(0) + statistics.pull.std(0), statistics.allowance
-            )
+            self.unit[:] = torch.minimum(moments.spreads.mean(0) + moments.pull.std(0), moments.allowance)
             self.shift.mul_(0.1)
             if self.noise is not None:
                 self.noise.fill_(0.3)
 
     def forward(self, x: Tensor, c: Tensor) -> Law:
-        shift = self.layout.one_hot(c, x) @ (self.shift * self.unit)
+        shift = self.membership(x, c) @ (self.shift * self.unit)
         if self.noise is None:
             return Law(x + shift.view_as(x))
         return Law(x + shift.view_as(x), (self.noise * self.unit).abs().expand_as(shift).reshape(x.shape))
@@ -106,18 +124,16 @@ class Residual(BuiltIn):
         self.first_gate = nn.Buffer(torch.zeros(runs, 1, 1))
 
     @torch.no_grad()
-    def prepare(self, statistics: Statistics) -> None:
-        headroom = (FIRST_SHARE / statistics.share).clamp(1, MOST_HEADROOM)
+    def prepare(self, moments: ClassMoments) -> None:
+        headroom = (FIRST_SHARE / moments.share).clamp(1, MOST_HEADROOM)
         self.headroom = headroom.flatten().double().numpy()
-        gate = (statistics.share * headroom).clamp(1e-9, 0.95)
-        self.means[:], self.spreads[:], self.pull[:] = statistics[:3]
-        self.unit[:] = torch.minimum(
-            statistics.spreads.mean(0), statistics.allowance * (headroom / gate).sqrt()
-        )
+        gate = (moments.share * headroom).clamp(1e-9, 0.95)
+        self.means[:], self.spreads[:], self.pull[:] = moments[:3]
+        self.unit[:] = torch.minimum(moments.spreads.mean(0), moments.allowance * (headroom / gate).sqrt())
         self.first_gate[:] = gate.logit()
 
     def forward(self, x: Tensor, c: Tensor) -> Law:
-        rows, hot = self.layout.blocks(x), self.layout.one_hot(c, x)
+        rows, hot = self.layout.blocks(x), self.membership(x, c)
         inputs = torch.cat([(rows - hot @ self.means) / (hot @ self.spreads), hot], 2)
         hidden = self.body.activation(self.body(inputs)) * (hot @ self.gains)
         shift, scale, gate = torch.baddbmm(hot @ self.offsets, hidden, self.head).split(rows.shape[2], 2)
@@ -125,7 +141,7 @@ class Residual(BuiltIn):
         return Law(
             mean.view_as(x),
             (self.unit * softplus(scale - 2)).view_as(x),
-            (GATE_PACE * gate + self.first_gate).sigmoid().flatten(),
+            (GATE_RATE_FACTOR * gate + self.first_gate).sigmoid().flatten(),
         )
 
 
@@ -138,7 +154,7 @@ class Encoder(BuiltIn):
         self.body = Perceptron(layout, widths, generator)
 
     def forward(self, x: Tensor, c: Tensor) -> Law:
-        mean, scale = self.body(torch.cat([self.layout.blocks(x), self.layout.one_hot(c, x)], 2)).chunk(2, 2)
+        mean, scale = self.body(torch.cat([self.layout.blocks(x), self.membership(x, c)], 2)).chunk(2, 2)
         return Law(mean.reshape(x.shape), softplus(scale).reshape(x.shape))
 
 

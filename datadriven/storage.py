@@ -16,11 +16,11 @@ VERSION = "1"
 
 
 def save_weights(path: str | Path, weights: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-    """Write a state dict and a header of JSON values, whole or not at all."""
+    """Write a state dict and a header of JSON values, whole or not at all, for its owner alone."""
     tensors = {name: value.detach().cpu().contiguous().clone() for name, value in weights.items()}
     text = json.dumps(header)
     metadata = {"datadriven": VERSION, "header": text, "sha256": _digest(tensors, text)}
-    with replacing(path) as scratch:
+    with replacing(path, owner_only=True) as scratch:
         scratch.write_bytes(safetensors.torch.save(tensors, metadata))
 
 

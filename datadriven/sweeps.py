@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +34,22 @@ def sweep(
     keys = (json.dumps([VERSION, name, point], sort_keys=True).encode() for point in points)
     paths = [Path(folder, f"{hashlib.sha256(key).hexdigest()[:20]}.json") for key in keys]
     waiting = {path: point for path, point in zip(paths, points, strict=True) if not path.exists()}
-    arrivals = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(
-        joblib.delayed(_tagged)(path, run, point) for path, point in waiting.items()
-    )
+    arrivals = _arrivals([joblib.delayed(_tagged)(path, run, point) for path, point in waiting.items()], jobs)
     for path, result in tqdm(arrivals, "Sweep", len(waiting), unit="point", disable=not progress or None):
         with replacing(path) as scratch:
             scratch.write_text(json.dumps({"version": VERSION, "point": waiting[path], "result": result}))
     return [_result(path) for path in paths]
+
+
+def _arrivals(calls: list[Any], jobs: int | None) -> Iterator[Any]:
+    """The results as they are finished, or in waves on a backend that can only return a whole list."""
+    try:
+        parallel, wave = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1), len(calls) + 1
+    except ValueError:
+        parallel = joblib.Parallel(jobs, batch_size=1)
+        wave = joblib.effective_n_jobs(parallel.n_jobs)
+    for start in range(0, len(calls), wave):
+        yield from parallel(calls[start : start + wave])
 
 
 def _tagged(path: Path, run: Callable[..., Any], point: Mapping[str, Any]) -> tuple[Path, Any]:

@@ -1,6 +1,7 @@
 """The one training loop: a privatizer against an adversary, within a distortion budget."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ CHECK_EVERY = 25
 WARM_UP = 0.1
 # The share over which any headroom is taken away.
 TIGHTENING = 0.5
+# Threads share torch's own generator, so they take turns to seed it.
+_SEEDING = threading.RLock()
 
 
 def squared_error(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -45,6 +48,9 @@ class Rows(NamedTuple):
     def take(self, index: Tensor, device: str | torch.device = "cpu") -> "Rows":
         return Rows(*(part[index.to(part.device)].to(device) for part in self))
 
+    def cast(self, dtype: torch.dtype) -> "Rows":
+        return Rows(*(part.to(dtype) if part.is_floating_point() else part for part in self))
+
 
 @dataclass(frozen=True)
 class Game:
@@ -52,7 +58,7 @@ class Game:
 
     `privatizer(x, c)` returns a `Law` or a tensor, and `adversary(z)` returns a logit for each class.
     `distortion(decoder(z), x, y)` gives a cost for each row, and the decoder learns with the privatizer.
-    A player's attribute `pace`, if it has one, multiplies its learning rate.
+    A player's attribute `rate_factor`, if it has one, multiplies its learning rate.
     """
 
     privatizer: nn.Module
@@ -91,7 +97,7 @@ def checked_device(device: str | torch.device) -> torch.device:
 def seeded(rng: Seed, device: str | torch.device = "cpu") -> Iterator[None]:
     """Seed torch's own generator, which initial weights and dropout use, and put it back afterwards."""
     seed, device = int(checks.generator(rng).integers(2**63)), torch.device(device)
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+    with _SEEDING, torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.default_generator.manual_seed(seed)
         if device.type == "cuda":
             with torch.cuda.device(device):
@@ -108,6 +114,7 @@ def train(
     budget: float | Sequence[float] | FloatArray,
     headroom: float | FloatArray = 1.0,
     metric: str = "map",
+    sees_label: bool = True,
     recipe: Recipe = DEFAULT,
     device: str | torch.device = "cpu",
     progress: bool = True,
@@ -130,8 +137,10 @@ def train(
 
     game.modules().to(device).train()
     ours, theirs = _trainable(game.privatizer, game.decoder), _trainable(game.adversary)
-    our_adam = _adam(ours, recipe.rate * getattr(game.privatizer, "pace", 1), recipe, recipe.weight_decay)
-    their_adam = _adam(theirs, recipe.adversary_rate * getattr(game.adversary, "pace", 1), recipe)
+    our_adam = _adam(
+        ours, recipe.rate * getattr(game.privatizer, "rate_factor", 1), recipe, recipe.weight_decay
+    )
+    their_adam = _adam(theirs, recipe.adversary_rate * getattr(game.adversary, "rate_factor", 1), recipe)
     price = _Price(recipe, budgets, budgets.new_tensor(checks.positive("headroom", headroom)))
     first_averaged = rounds - int(recipe.averaged * rounds)
     averages = [weights.detach().clone() for weights in ours if first_averaged < rounds]
@@ -154,7 +163,7 @@ def train(
                 our_adam.param_groups[0]["lr"] = our_adam.defaults["lr"] * left * min(1, done / WARM_UP)
                 their_adam.param_groups[0]["lr"] = their_adam.defaults["lr"] * (0.2 + 0.8 * left)
             rows = data.take(next(batches).repeat(runs), device)
-            law: Law = as_law(game.privatizer(rows.x, rows.c))
+            law: Law = as_law(game.privatizer(rows.x, rows.c * sees_label))
 
             for _ in range(recipe.adversary_steps):
                 with torch.no_grad():

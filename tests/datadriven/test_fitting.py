@@ -14,8 +14,8 @@ from torch import nn
 
 import datadriven
 import gaussleak as gl
-from datadriven import DEFAULT, PAPER, Law, fit, fit_budgets, fitting
-from datadriven.frames import Whitened
+from datadriven import DEFAULT, PAPER, Law, fit, fit_budgets
+from datadriven.coordinates import PrincipalAxes
 from datadriven.smoothing import smoothed
 from datadriven.storage import save_weights
 from datadriven.training import seeded
@@ -105,19 +105,6 @@ def test_whole_numbers_are_refused_unless_the_output_is_rebuilt():
     assert rebuilding.privatize(whole, FEW_C).shape == whole.shape
 
 
-def test_a_run_that_stalls_is_trained_again(monkeypatch):
-    recipes = []
-
-    def train(game, *_, recipe, **__):
-        recipes.append(recipe)
-        if len(recipes) == 1:
-            game.privatizer.first_gate.fill_(-20)
-
-    monkeypatch.setattr(fitting, "train", train)
-    assert fit(X[:1000], C[:1000], budget=2, rng=0).distortion > 1
-    assert recipes == [DEFAULT, fitting.GENTLE]
-
-
 def test_overspending_is_an_error():
     with pytest.raises(RuntimeError, match=r"over the budget of 0\.01"):
         fit(FEW_X, FEW_C, budget=0.01, privatizer="encoder", recipe=TOKEN, rng=0)
@@ -191,7 +178,7 @@ def test_saving_and_loading(table, learned, tmp_path):
         ({"x": np.r_[np.nan, FEW_X[1:]]}, "x must be finite, got nan at index 0"),
         ({"x": []}, "x must be a non-empty array"),
         ({"x": np.full(200, 0.5)}, "x must vary"),
-        ({"c": FEW_C[1:]}, "one label for each of the 200 rows"),
+        ({"c": FEW_C[1:]}, "one entry for each of the 200 rows"),
         ({"c": np.zeros(200)}, "at least 2 different labels"),
         ({"c": [None, *FEW_C[1:]]}, "no label at index 0"),
         ({"c": np.arange(200) < 3}, "at least 10 rows of each label"),
@@ -215,7 +202,7 @@ def test_privatize_refuses_other_rows_than_were_fitted(table, learned):
     for rows, labels, message in [
         (x.iloc[:, :3], c, r"rows of shape \(5,\)"),
         (x.iloc[:, ::-1], c, "must have the columns"),
-        (x, np.r_[c[:-1], ["yew"]], "label that fit did not see, at index 2999"),
+        (x, np.r_[c[:-1], ["yew"]], "the label at index 2999 is not"),
     ]:
         with pytest.raises(ValueError, match=message):
             learned.privatize(rows, labels)
@@ -226,7 +213,7 @@ def test_the_whitened_frame_keeps_distances_and_inverts(seed, columns):
     rng = np.random.default_rng(seed)
     scales = 10 ** rng.uniform(-6, 6, columns)
     x = torch.tensor((rng.normal(size=(50, columns)) @ rng.normal(size=(columns, columns)) + 5) * scales)
-    frame = Whitened.of(x)
+    frame = PrincipalAxes.of(x)
     inside = frame.inside(x)
     assert np.allclose(frame.outside(inside) / torch.tensor(scales), x / torch.tensor(scales), atol=1e-4)
     assert np.allclose(

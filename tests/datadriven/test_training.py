@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from datadriven import DEFAULT, PAPER, Game, Law, Recipe, losses, train
-from datadriven.adversaries import Dense, Table
+from datadriven.adversaries import DenseAdversary, PiecewiseLinear
 from datadriven.networks import Layout
 from datadriven.privatizers import PRIVATIZERS, build, unstacked
 from datadriven.training import Rows, _Price, seeded
@@ -110,7 +110,7 @@ def test_every_tensor_follows_the_device(name):
     """The meta device refuses tensors left on the CPU, as CUDA does."""
     layout, generator = Layout(2, 1, 2, paper=False), torch.Generator()
     privatizer, decoder = build(name, layout, generator)
-    adversary = Dense(layout, X, generator) if decoder else Table(layout, X)
+    adversary = DenseAdversary(layout, X, generator) if decoder else PiecewiseLinear(layout, X)
     game = Game(privatizer, adversary, decoder or nn.Identity())
     game.modules().to("meta")
     rows = Rows(X, C, C).take(torch.arange(10), "meta")

@@ -1,4 +1,4 @@
-"""The coordinates that the networks work in. The data stay in double precision outside them."""
+"""The coordinates that privatizers work in. The data stay in double precision outside them."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from gaussleak.mechanisms import guard
 LEAST_VARIANCE = 1e-12
 
 
-class Frame(nn.Module):
+class Coordinates(nn.Module):
     """The data's own coordinates, for rows of the given shape."""
 
     def __init__(self, shape: Sequence[int]) -> None:
@@ -25,15 +25,15 @@ class Frame(nn.Module):
         self.dither: Tensor = nn.Buffer(torch.zeros(shape, dtype=torch.float64))
 
     @classmethod
-    def of(cls, x: Tensor) -> "Frame":
-        frame, varies = Frame(x.shape[1:]), (x != x[0]).any(0)
+    def of(cls, x: Tensor) -> "Coordinates":
+        plain, varies = Coordinates(x.shape[1:]), (x != x[0]).any(0)
         if not varies.any():
             raise ValueError("x must vary, but its rows are all the same")
         if not 1e-100 < x.abs().max() < 1e100:
             raise ValueError("x must have its largest size between 1e-100 and 1e100; rescale it")
-        frame.spread = (x.std(0) * varies).flatten()
-        frame.dither = guard.last_bits(x.abs().amax(0), x.std(0)) * varies
-        return frame
+        spread = x.std(0) * varies
+        plain.spread, plain.dither = spread.flatten(), guard.last_bits(x.abs().amax(0), spread) * varies
+        return plain
 
     def guarded(self, x: FloatArray, rng: np.random.Generator, allow_discrete: bool) -> FloatArray:
         """The rows in a state that is safe to move by label."""
@@ -52,9 +52,9 @@ class Frame(nn.Module):
         """The squared error of each row inside, in the data's units."""
         return squared_error(output, x, y)
 
-    def inside(self, x: Tensor) -> Tensor:
-        """The rows as the networks take them."""
-        return x.float()
+    def inside(self, x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        """The rows as a privatizer takes them, by default in torch's default precision."""
+        return x.to(dtype or torch.get_default_dtype())
 
     def moved(self, x: Tensor, step: Tensor) -> Tensor:
         """The data after a step taken inside."""
@@ -65,7 +65,7 @@ class Frame(nn.Module):
         return point.double()
 
 
-class Whitened(Frame):
+class PrincipalAxes(Coordinates):
     """Principal axes of unit variance, so that no offset, scale or correlation of the columns needs tuning.
 
     Constant columns and exact linear relations between columns have no axis, so no step breaks them.
@@ -79,20 +79,23 @@ class Whitened(Frame):
         self.variances: Tensor = nn.Buffer(self.spread.new_zeros(axes))
 
     @classmethod
-    def of(cls, x: Tensor) -> "Whitened":
-        plain, centre = Frame.of(x), x.mean(0)
-        inverse = (1 / plain.spread).where(plain.spread > 0, 0)
-        standard = (x - centre).reshape(len(x), -1) * inverse
-        variances, axes = torch.linalg.eigh(standard.T @ standard / len(x))
-        kept = variances > LEAST_VARIANCE * variances[-1]
-        roots, axes = variances[kept, None].sqrt(), axes.T[kept]
+    def of(cls, x: Tensor, most: int | None = None) -> "PrincipalAxes":
+        """All the axes of the rows `x`, or the `most` leading ones, from the largest variance down."""
+        x = x.double()
+        plain, centre = Coordinates.of(x), x.mean(0)
+        # To keep every axis of columns that differ widely in size, they are first brought to one size.
+        scale = plain.spread if most is None else plain.spread.sign()
+        inverse = (1 / scale).where(scale > 0, 0)
+        variances, axes = _spectrum((x - centre).reshape(len(x), -1) * inverse)
+        kept = variances[:most] > LEAST_VARIANCE * variances[0]
+        roots, axes = variances[:most][kept, None].sqrt(), axes[:most][kept]
         # Turning the axes until they are at right angles in the data's units makes their squared errors add.
-        turn = torch.linalg.svd(axes * roots * plain.spread, full_matrices=False).U.T
-        frame = cls(centre.shape, len(axes))
-        frame.spread, frame.dither, frame.centre = plain.spread, plain.dither, centre
-        frame.whiten, frame.colour = turn @ (axes / roots * inverse), turn @ (axes * roots * plain.spread)
-        frame.variances = frame.colour.square().sum(1)
-        return frame
+        turn = torch.linalg.svd(axes * roots * scale, full_matrices=False).U.T
+        result = cls(centre.shape, len(axes))
+        result.spread, result.dither, result.centre = plain.spread, plain.dither, centre
+        result.whiten, result.colour = turn @ (axes / roots * inverse), turn @ (axes * roots * scale)
+        result.variances = result.colour.square().sum(1)
+        return result
 
     def _movable(self) -> np.ndarray:
         return self.spread.numpy() > 0
@@ -103,11 +106,21 @@ class Whitened(Frame):
     def squared_error(self, output: Tensor, x: Tensor, y: Tensor) -> Tensor:
         return (output - x).square().double() @ self.variances.to(x.device)
 
-    def inside(self, x: Tensor) -> Tensor:
-        return ((x - self.centre).reshape(len(x), -1) @ self.whiten.T).float()
+    def inside(self, x: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        return super().inside((x - self.centre).reshape(len(x), -1) @ self.whiten.T, dtype)
 
     def moved(self, x: Tensor, step: Tensor) -> Tensor:
         return x + (step.double() @ self.colour).view(len(step), *self.centre.shape)
 
     def outside(self, point: Tensor) -> Tensor:
         return self.moved(self.centre, point)
+
+
+def _spectrum(centred: Tensor) -> tuple[Tensor, Tensor]:
+    """The covariance's eigenvalues, from the largest down, and its eigenvectors as rows."""
+    rows, columns = centred.shape
+    if rows < columns:
+        _, singular, axes = torch.linalg.svd(centred, full_matrices=False)
+        return singular.square() / rows, axes
+    variances, axes = torch.linalg.eigh(centred.T @ centred / rows)
+    return variances.flip(0), axes.T.flip(0)
