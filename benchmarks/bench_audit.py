@@ -1,6 +1,8 @@
 """The audit: its speed beside scikit-learn by hand, its scaling, and its statistical claims."""
 
 import math
+import subprocess
+import sys
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
@@ -71,15 +73,15 @@ def sizes(rng: np.random.Generator) -> Iterator[Reading]:
     audit()
     yield Reading("Peak memory beyond that table's own", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
     tracemalloc.stop()
+    table, c = people(100_000, rng)
+    ids = np.arange(len(c)) // 20 * 2 + c
+    together = best_time(partial(gl.audit, table, c, person=ids, rng=0))
+    yield Reading("Audit 100,000 rows of 10,000 people", duration(together))
     with tempfile.TemporaryDirectory() as folder:
-        for path in (Path(folder, "table.csv"), Path(folder, "table.parquet")):
-            write, read = (
-                best_time(partial(gl.write_table, table, path)),
-                best_time(partial(gl.read_table, path)),
-            )
-            yield Reading(
-                f"Write and read that table as {path.suffix}", f"{duration(write)}, {duration(read)}"
-            )
+        gl.write_table(table.assign(label=c).head(10_000), path := Path(folder, "table.csv"))
+        command = [sys.executable, "-m", "gaussleak", "audit", str(path), "--private", "label"]
+        whole = best_time(partial(subprocess.check_output, command), seconds=3)
+        yield Reading("`gaussleak audit` on 10,000 rows, imports included", duration(whole))
     c = rng.integers(10, size=10_000)
     images = rng.normal(0, 0.1, (10, 28, 28))[c] + rng.normal(size=(len(c), 28, 28))
     yield Reading("Audit 10,000 images of 28 × 28", duration(best_time(partial(gl.audit, images, c, rng=0))))

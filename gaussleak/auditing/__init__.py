@@ -1,7 +1,5 @@
 """The audit: fresh attackers try to read the label, and held-out rows score them."""
 
-from gaussleak.auditing.attackers import default_attackers
-from gaussleak.auditing.report import AuditReport, ColumnLeak
-from gaussleak.auditing.run import audit
+import lazy_loader
 
-__all__ = ["AuditReport", "ColumnLeak", "audit", "default_attackers"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,167 +1,171 @@
-"""The default attackers: scikit-learn classifiers that take tables and arrays as users pass them."""
+"""The default attackers. Each learns from a `Matrix` and class codes, and returns a `Predictor`."""
 
-import math
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from threadpoolctl import ThreadpoolController
+from scipy import sparse
 
-from gaussleak.auditing.features import WIDE, Columns, Scaled, Summary
-from gaussleak.auditing.readings import Symbols
-from gaussleak.auditing.rows import sample, take
+from gaussleak.auditing import classifiers, features
+from gaussleak.auditing.boosting import boosted_trees
+from gaussleak.auditing.classifiers import Predictor
+from gaussleak.auditing.encoding import Matrix
+from gaussleak.auditing.features import SUMMARISED_FROM, WIDE
+from gaussleak.auditing.lookup import symbol_indicators
+from gaussleak.auditing.splits import sample
 from gaussleak.inputs.arrays import FloatArray, IntArray
+
+Attacker: TypeAlias = Callable[[Any, IntArray, np.random.Generator], Predictor]
 
 # An attacker learns from at most this many cells, or this many rows if that is more.
 MOST_CELLS = 10_000_000
 FEWEST_ROWS = 2000
 MOST_NEIGHBOURS = 20_000
-# Boosting grows a tree for each class in each round.
-MOST_TREES = 400
+NEIGHBOURS_CELLS = 700_000
+STATISTICS_ROWS = 12_000
+# Boosting updates a score for each row and class in each round.
+MOST_UPDATES = 100_000_000
 NETWORK_STEPS = 1000
 INTERRUPTED = "Training interrupted"
 
-_POOLS = ThreadpoolController()
+
+def linear(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    steps = 30 if x.shape[1] > WIDE else 100
+    return _chain(features.standardiser(x), partial(classifiers.logistic, steps=steps), x, c)
 
 
-class Quadratic(ClassifierMixin, BaseEstimator):
-    """Quadratic discriminant analysis that copes with tiny classes and constant columns.
-
-    Each class's covariance is shrunk towards the pooled one, with the weight of one row for each column.
-    """
-
-    def fit(self, x: np.ndarray, c: IntArray) -> Self:
-        self.classes_, self.sizes_ = np.unique(c, return_counts=True)
-        groups = [x[c == label].astype(float) for label in self.classes_]
-        self.means_ = [group.mean(axis=0) for group in groups]
-        scatters = np.array([(g - mean).T @ (g - mean) for g, mean in zip(groups, self.means_, strict=True)])
-        width = x.shape[1]
-        shrunk = (scatters + width * scatters.sum(axis=0) / len(x)) / (self.sizes_ + width)[:, None, None]
-        self.factors_ = np.linalg.cholesky(shrunk + 1e-6 * np.eye(width))
-        return self
-
-    def predict_proba(self, x: np.ndarray) -> FloatArray:
-        scores = [
-            -np.sum(solve_triangular(factor, (x - mean).T, lower=True) ** 2, axis=0) / 2
-            - np.log(np.diag(factor)).sum()
-            for mean, factor in zip(self.means_, self.factors_, strict=True)
-        ]
-        return softmax(np.column_stack(scores) + np.log(self.sizes_), axis=1)
+def quadratic(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    scores = _chain(features.summariser(x, c, rng), classifiers.gaussian_scores, x, c)
+    return lambda x: classifiers.softmax(scores(x)).T
 
 
-def _linear(rows: int, width: int, classes: int) -> list[Any]:
-    return [Scaled(), LogisticRegression(max_iter=30 if width > WIDE else 100)]
-
-
-def _quadratic(rows: int, width: int, classes: int) -> list[Any]:
-    return [Scaled(), Summary(), Quadratic()]
-
-
-def _neighbours(rows: int, width: int, classes: int) -> list[Any]:
+def neighbours(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    summarise = features.summariser(x, c, rng)
+    x, c = _at_most(min(MOST_NEIGHBOURS, NEIGHBOURS_CELLS // max(1, summarise(x[:1]).size)), x, c, rng)
     # Many neighbours average out noise in few dimensions, and blur the classes in many.
-    count = max(1, round(rows ** (0.25 if width > WIDE else 0.45)))
-    search = "kd_tree" if width <= 3 else "brute"
-    return [Scaled(), Summary(), KNeighborsClassifier(count, algorithm=search)]
+    count = max(1, round(len(c) ** (0.25 if x.shape[1] > WIDE else 0.45)))
+    return _chain(summarise, partial(classifiers.neighbours, count=count), x, c)
 
 
-def _trees(rows: int, width: int, classes: int) -> list[Any]:
-    trees = HistGradientBoostingClassifier(
-        learning_rate=0.2,
-        max_iter=int(np.clip(min(15 + 5 * width, rows // 10, MOST_TREES // classes), 5, 60)),
-        max_leaf_nodes=int(np.clip(min(4 + 4 * width, rows // 50), 4, 31)),
-        min_samples_leaf=int(np.clip(rows // 20, 1, 20)),
-        l2_regularization=1.0,
-        early_stopping=False,
+def trees(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    (rows, width), classes = x.shape, c.max() + 1
+    rounds = min(15 + 5 * width, rows // 10, 60) * min(classes / 2, 2)
+    rounds = int(max(5, min(rounds, MOST_UPDATES / (rows * classes))))
+    depth = int(np.clip(np.log2(min(8 + 8 * width, rows / 40)), 2, 5))
+    summarise = features.summariser(x, c, rng) if width >= SUMMARISED_FROM else lambda x: x.values
+    return _chain(summarise, partial(boosted_trees, rounds=rounds, depth=depth), x, c)
+
+
+def row_statistics(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    """Trees on each row's statistics, and on what quadratic attackers make of them and of its logarithms.
+
+    A rule that ties the columns together shows in these: a fixed length or sum, or a ratio such as a BMI.
+    """
+    x, c = _at_most(STATISTICS_ROWS, x, c, rng)
+    statistics = features.row_statistics(x)
+    standardise = features.standardiser(x)
+    centred = standardise(x)
+    centred -= centred.mean(axis=0)
+    # Moving a class changes its rows' lengths by their projections on the move. Half the rows estimate the
+    # moves, so that the trees, which learn from the other half, do not trust them too much.
+    early, late = slice(0, None, 2), slice(1, None, 2)
+    moves = (classifiers.indicators(c)[:, early] @ centred[early])[: min(c.max(), 8)].T
+
+    def with_projections(x: Matrix) -> Matrix:
+        return Matrix(np.hstack([statistics(x).cells, standardise(x) @ moves]))
+
+    views = [with_projections]
+    positive = np.flatnonzero(np.mean(x.numbers > 0, axis=0) > 0.9)
+    if 2 <= len(positive) <= WIDE:
+        views.append(lambda x: Matrix(np.log(np.where(x.numbers > 0, x.numbers, np.nan)[:, positive])))
+    if len(np.unique(c[late])) <= c.max():
+        late = slice(None)
+    x, c = x[late], c[late]
+    scorers = [
+        _chain(features.standardiser(v := view(x)), classifiers.gaussian_scores, v, c) for view in views
+    ]
+
+    def stacked(x: Matrix) -> FloatArray:
+        seen = [view(x) for view in views]
+        scores = [scorer(matrix) for scorer, matrix in zip(scorers, seen, strict=True)]
+        return np.hstack([seen[0].cells, *((s - s.mean(axis=0))[: moves.shape[1]].T for s in scores)])
+
+    return _chain(stacked, partial(boosted_trees, rounds=20, depth=3), x, c)
+
+
+def exact_values(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    """Logistic regression on the values and digits of the columns and their sum, and on words in text."""
+
+    def with_sum(x: Matrix) -> FloatArray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            total = np.nansum(x.numbers, axis=1, keepdims=True)
+        several = x.shape[1] - len(x.categories) > 1
+        return np.hstack([x.values, np.where(np.isfinite(total), total, np.nan)]) if several else x.values
+
+    symbols, words = symbol_indicators(with_sum(x), c), features.word_indicators(x)
+
+    def both(x: Matrix) -> sparse.csr_array:
+        return sparse.hstack([symbols(with_sum(x)), words(x)], format="csr")
+
+    return _chain(both, partial(classifiers.logistic, steps=40), x, c)
+
+
+def network(x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    batch = min(len(c), 128)
+    epochs = int(np.clip(NETWORK_STEPS * batch // len(c), 3, 40))
+    seed = int(rng.integers(2**31))
+    model = MLPClassifier(
+        (128,), batch_size=batch, learning_rate_init=2e-3, max_iter=epochs, random_state=seed
     )
-    return [Scaled(indicators=False), Summary(), trees]
-
-
-def _exact_values(rows: int, width: int, classes: int) -> list[Any]:
-    return [Columns(), Symbols(), LogisticRegression(max_iter=40)]
-
-
-def _network(rows: int, width: int, classes: int) -> list[Any]:
-    batch = min(rows, 128)
-    epochs = int(np.clip(NETWORK_STEPS * batch // rows, 3, 40))
-    return [Scaled(), MLPClassifier((128,), batch_size=batch, learning_rate_init=2e-3, max_iter=epochs)]
+    with warnings.catch_warnings():
+        # The steps are limited on purpose: held-out rows judge the result.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        # scikit-learn turns Ctrl-C into this warning, and would carry on half trained.
+        warnings.filterwarnings("error", INTERRUPTED)
+        try:
+            return _chain(features.standardiser(x), lambda x, c: model.fit(x, c).predict_proba, x, c)
+        except UserWarning as warning:
+            raise KeyboardInterrupt if str(warning).startswith(INTERRUPTED) else warning from None
 
 
 # Simple attackers come first, and win ties.
-RECIPES: dict[str, Callable[[int, int, int], list[Any]]] = {
-    "linear": _linear,
-    "quadratic": _quadratic,
-    "neighbours": _neighbours,
-    "boosted trees": _trees,
-    "exact values": _exact_values,
-    "network": _network,
+ATTACKERS: dict[str, Attacker] = {
+    "linear": linear,
+    "quadratic": quadratic,
+    "neighbours": neighbours,
+    "boosted trees": trees,
+    "row statistics": row_statistics,
+    "exact values": exact_values,
+    "network": network,
 }
 
 
-class Attacker(ClassifierMixin, BaseEstimator):
-    """One of the default attackers, sized when it is fitted to the rows, columns and classes at hand."""
-
-    def __init__(self, kind: str, random_state: int | None = None) -> None:
-        self.kind = kind
-        self.random_state = random_state
-
-    def fit(self, z: Any, c: Any) -> Self:
-        rng = np.random.default_rng(self.random_state)
-        width = math.prod(z.shape[1:])
-        self.classes_, codes = np.unique(c, return_inverse=True)
-        most = max(FEWEST_ROWS, MOST_CELLS // max(width, 2 * len(self.classes_)))
-        most = min(most, MOST_NEIGHBOURS) if self.kind == "neighbours" else most
-        rows = sample(np.arange(len(z)), codes, most, rng)
-        self.model_ = seeded(make_pipeline(*RECIPES[self.kind](len(rows), width, len(self.classes_))), rng)
-        with warnings.catch_warnings(), self._few_threads(z):
-            # The steps are limited on purpose: held-out rows judge the result.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            # scikit-learn's network turns Ctrl-C into this warning, and would carry on half trained.
-            warnings.filterwarnings("error", INTERRUPTED)
-            try:
-                self.model_.fit(take(z, rows), codes[rows])
-            except UserWarning as warning:
-                raise KeyboardInterrupt if str(warning).startswith(INTERRUPTED) else warning from None
-        return self
-
-    def predict_proba(self, z: Any) -> FloatArray:
-        with self._few_threads(z):
-            return self.model_.predict_proba(z)
-
-    def predict(self, z: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(z).argmax(axis=1)]
-
-    @staticmethod
-    def _few_threads(z: Any) -> Any:
-        """Threads pay only in the matrix products of wide data. On a busy machine, the rest mostly wait."""
-        return _POOLS.limit(limits=1, user_api="openmp" if math.prod(z.shape[1:]) > WIDE else None)
+def attackers_for(x: Matrix) -> dict[str, Attacker]:
+    """The default attackers that suit `x`, by name."""
+    unsuited = {"row statistics": x.shape[1] - len(x.categories) < 2, "network": x.shape[1] <= WIDE}
+    return {name: partial(train, name) for name in ATTACKERS if not unsuited.get(name)}
 
 
-def seeded(model: Any, rng: np.random.Generator) -> Any:
-    """Give a seed to every part of a model that has none, so that it leaves NumPy's global state alone."""
-    if not hasattr(model, "get_params"):
-        return model
-    unset = [
-        name for name, seed in model.get_params().items() if name.endswith("random_state") and seed is None
-    ]
-    return model.set_params(**{name: int(rng.integers(2**31)) for name in unset})
+def train(name: str, x: Matrix, c: IntArray, rng: np.random.Generator) -> Predictor:
+    """Train a default attacker on as many rows as it can afford, in random order."""
+    x, c = _at_most(MOST_CELLS // max(x.shape[1], 2 * (c.max() + 1)), x, c, rng)
+    return ATTACKERS[name](x, c, rng)
 
 
-def default_attackers(z: Any) -> dict[str, Any]:
-    """The attackers that `audit` would use on `z`, unfitted and by name. Add to them and pass them back.
+def _at_most(most: int, x: Matrix, c: IntArray, rng: np.random.Generator) -> tuple[Matrix, IntArray]:
+    rows = sample(c, max(FEWEST_ROWS, most), rng)
+    return x[rows], c[rows]
 
-    They are linear, quadratic, neighbours, boosted trees and exact values, and a network if `z` has more
-    than 64 columns. Each takes a DataFrame or an array of any shape, with missing values.
-    """
-    wide = math.prod(np.shape(z)[1:]) > WIDE
-    return {kind: Attacker(kind) for kind in RECIPES if wide or kind != "network"}
+
+def _chain(
+    transform: Predictor, fit: Callable[[Any, IntArray], Predictor], x: Matrix, c: IntArray
+) -> Predictor:
+    """Fit a classifier on the transformed rows, and return it with the transform in front."""
+    predict = fit(transform(x), c)
+    return lambda x: predict(transform(x))

@@ -1,15 +1,14 @@
-"""From data as users pass it to the numbers that attackers learn from."""
+"""The features that the default attackers learn from. Each function fits on rows, and returns the map."""
 
-from typing import Any, Self
+import re
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.extmath import randomized_svd
+from scipy import sparse
 
-from gaussleak.auditing.readings import strongest_columns
+from gaussleak.auditing.encoding import Matrix
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.tables import as_numbers, column_kind
 
 # Data with more columns than this is wide.
 WIDE = 64
@@ -23,107 +22,136 @@ COMPONENTS = 40
 KEPT_COLUMNS = 16
 SUMMARY_ROWS = 3000
 SUMMARISED_FROM = 128
+# Columns whose sizes are within this factor of the median size may be the coordinates of one vector.
+LIKE_SIZE = 5
+MOST_WORDS = 20_000
+WORDS_READ = 100
+
+_WORD = re.compile(r"[^\W\d_]+|\d+|\S")
 
 
-class Columns(TransformerMixin, BaseEstimator):
-    """A table or an array as a matrix of floats, with NaN where a value is missing.
-
-    A category becomes its rank in alphabetical order, so the order in codes and dates shows, and a
-    category not seen in fitting falls between its neighbours.
-    """
-
-    def fit(self, z: Any, c: Any = None) -> Self:
-        columns = enumerate(z.items()) if isinstance(z, pd.DataFrame) else ()
-        self.categories_ = {
-            i: np.unique(_spellings(column)[1])
-            for i, (_, column) in columns
-            if column_kind(column) == "category"
-        }
-        return self
-
-    def transform(self, z: Any) -> FloatArray:
-        if not isinstance(z, pd.DataFrame):
-            return np.asarray(z, dtype=float).reshape(len(z), -1)
-        matrix = np.empty(z.shape, order="F")
-        for i, (_, column) in enumerate(z.items()):
-            if i in self.categories_:
-                codes, texts = _spellings(column)
-                low, high = (np.searchsorted(self.categories_[i], texts, side) for side in ("left", "right"))
-                matrix[:, i] = np.append((low + high - 1) / 2, np.nan)[codes]
-            elif column_kind(column) == "category":  # stray text, in a column fitted as numbers
-                matrix[:, i] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-            else:
-                matrix[:, i] = as_numbers(column)
-        return matrix
-
-
-def _spellings(column: pd.Series) -> tuple[IntArray, np.ndarray]:
-    codes, values = pd.factorize(column)
-    return codes, np.array([str(value) for value in values.tolist()], dtype=object)
-
-
-class Scaled(TransformerMixin, BaseEstimator):
+def standardiser(x: Matrix) -> Callable[[Matrix], np.ndarray]:
     """Centred, scaled numbers, with an indicator for each common category and each column with gaps.
 
-    Wide data is scaled by range, which keeps a rarely lit pixel from outweighing the rest. With
-    `indicators=False`, categories stay as their ranks alone, which suits trees.
+    Wide data is scaled by range, which keeps a rarely lit pixel from outweighing the rest.
     """
+    values = x.values
+    gaps = np.isnan(values)
+    with_gaps = np.flatnonzero(gaps.any(axis=0))
+    # The median keeps ordinary values apart in single precision, however far an outlier lies.
+    ordered = np.sort(values[:SUMMARY_ROWS], axis=0)
+    middle = np.count_nonzero(~gaps[:SUMMARY_ROWS], axis=0) // 2
+    centre = np.nan_to_num(ordered[middle, np.arange(x.shape[1])])
+    # Working in units of the range first keeps the squares of huge values finite.
+    span = np.fmax.reduce(values) / 2 - np.fmin.reduce(values) / 2
+    span = np.where(span > 0, span, 1)
+    spread = np.nan_to_num(ordered / span - centre / span).std(axis=0)
+    if x.shape[1] > WIDE:
+        spread[:] = np.sqrt(np.mean(spread**2))
+    scale = span * np.where(spread > 0, spread, 1)
+    most = np.clip(ALL_INDICATORS // max(1, len(x.categories)), FEWEST_INDICATORS, MOST_INDICATORS)
+    found = {i: np.unique(values[~gaps[:, i], i], return_counts=True) for i in x.categories}
+    common = {i: ranks[np.argsort(-counts, kind="stable")[:most]] for i, (ranks, counts) in found.items()}
+    # Where every category has an indicator, the ranks add nothing.
+    plain = [i for i in range(x.shape[1]) if i not in found or len(found[i][0]) > most]
+    centre, scale = centre[plain], scale[plain]
 
-    def __init__(self, indicators: bool = True) -> None:
-        self.indicators = indicators
-
-    def fit(self, z: Any, c: Any = None) -> Self:
-        self.columns_ = Columns().fit(z)
-        x = self.columns_.transform(z)
-        gaps = np.isnan(x)
-        self.gappy_ = np.flatnonzero(gaps.any(axis=0))
-        # The median keeps ordinary values apart in single precision, however far an outlier lies.
-        ordered = np.sort(x[:SUMMARY_ROWS], axis=0)
-        middle = np.count_nonzero(~gaps[:SUMMARY_ROWS], axis=0) // 2
-        self.centre_ = np.nan_to_num(ordered[middle, np.arange(x.shape[1])])
-        # Working in units of the range first keeps the squares of huge values finite.
-        span = np.fmax.reduce(x) / 2 - np.fmin.reduce(x) / 2
-        span = np.where(span > 0, span, 1)
-        spread = np.nan_to_num(ordered / span - self.centre_ / span).std(axis=0)
-        if x.shape[1] > WIDE:
-            spread[:] = np.sqrt(np.mean(spread**2))
-        self.scale_ = span * np.where(spread > 0, spread, 1)
-        categories = self.columns_.categories_ if self.indicators else {}
-        most = np.clip(ALL_INDICATORS // max(1, len(categories)), FEWEST_INDICATORS, MOST_INDICATORS)
-        sizes = {i: np.bincount(x[~gaps[:, i], i].astype(int)) for i in categories}
-        self.common_ = {i: np.argsort(-counts, kind="stable")[:most] for i, counts in sizes.items()}
-        # Where every category has an indicator, the ranks add nothing.
-        self.plain_ = [i for i in range(x.shape[1]) if i not in sizes or len(sizes[i]) > most]
-        return self
-
-    def transform(self, z: Any) -> np.ndarray:
-        x = self.columns_.transform(z)
+    def standardise(x: Matrix) -> np.ndarray:
         with np.errstate(over="ignore"):
-            scaled = ((x - self.centre_) / self.scale_).astype(np.float32)
+            scaled = (((x.cells[:, plain] if common else x.cells) - centre) / scale).astype(np.float32)
         np.clip(scaled, -FURTHEST, FURTHEST, out=scaled)
         scaled[np.isnan(scaled)] = 0
-        flags = [x[:, [i]] == ranks for i, ranks in self.common_.items()]
-        return np.hstack([scaled[:, self.plain_], np.isnan(x[:, self.gappy_]), *flags])
+        flags = [x.cells[:, [i]] == ranks for i, ranks in common.items()]
+        return np.hstack([scaled, np.isnan(x.cells[:, with_gaps]), *flags])
+
+    return standardise
 
 
-class Summary(TransformerMixin, BaseEstimator):
-    """Many features in few: their principal components, and those that tell most on their own.
+def summariser(x: Matrix, c: IntArray, rng: np.random.Generator) -> Callable[[Matrix], np.ndarray]:
+    """The standardised features or, if they are many, their principal components and the most telling."""
+    standardise = standardiser(x)
+    if standardise(x[:1]).shape[1] < SUMMARISED_FROM:
+        return standardise
+    features = standardise(x[:SUMMARY_ROWS])
+    centred = features - features.mean(axis=0)
+    # Subspace iteration from a random start (Halko, Martinsson & Tropp, 2011).
+    axes = rng.standard_normal((centred.shape[1], COMPONENTS + 10), dtype=np.float32)
+    for _ in range(3):
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+    axes = axes @ np.linalg.svd(centred @ axes, full_matrices=False)[2][:COMPONENTS].T
+    kept = _most_telling(centred, c[:SUMMARY_ROWS])
 
-    Few features pass through as they are.
+    def summarise(x: Matrix) -> np.ndarray:
+        features = standardise(x)
+        return np.hstack([features @ axes, features[:, kept]])
+
+    return summarise
+
+
+def _most_telling(x: np.ndarray, c: IntArray) -> IntArray:
+    """The centred columns whose mean or spread differs most between the classes."""
+    members = (c == np.unique(c)[:, None]).astype(x.dtype)
+    explained = []
+    for values in (x, abs(x)):
+        centred = values - values.mean(axis=0)
+        between = np.sum((members @ centred) ** 2 / members.sum(axis=1, keepdims=True), axis=0)
+        explained.append(between / (np.sum(centred**2, axis=0) + 1e-12))
+    return np.argsort(-np.maximum(*explained), kind="stable")[:KEPT_COLUMNS]
+
+
+def row_statistics(x: Matrix) -> Callable[[Matrix], Matrix]:
+    """Each row's sum, lengths, spread and extremes, and its counts of zeros, of signs and of gaps.
+
+    They are taken over all the numbers, and over those of a like size, which finds an embedding that stands
+    beside an age and an income. The length is also taken with each column centred and scaled.
     """
+    known = _finite(x[:SUMMARY_ROWS].numbers)
+    centre, spread = known.mean(axis=0), known.std(axis=0)
+    size = np.hypot(centre, spread)
+    alike = (size <= LIKE_SIZE * np.median(size)) & (size >= np.median(size) / LIKE_SIZE)
+    groups = [slice(None), alike] if 2 <= alike.sum() < len(alike) else [slice(None)]
 
-    def __init__(self, random_state: int | None = None) -> None:
-        self.random_state = random_state
+    def statistics(x: Matrix) -> Matrix:
+        numbers = _finite(x.numbers)
+        found = [_squared_lengths((numbers - centre) / np.where(spread > 0, spread, np.inf))]
+        found += [np.isnan(x.cells).sum(axis=1), (numbers == 0).sum(axis=1), (numbers < 0).sum(axis=1)]
+        for part in (numbers[:, group] for group in groups):
+            found += [part.sum(axis=1), _squared_lengths(part), abs(part).sum(axis=1), part.var(axis=1)]
+            found += [part.min(axis=1), part.max(axis=1)]
+        return Matrix(np.column_stack(found))
 
-    def fit(self, x: np.ndarray, c: IntArray) -> Self:
-        self.axes_ = None
-        if x.shape[1] >= SUMMARISED_FROM:
-            x, c = x[:SUMMARY_ROWS], c[:SUMMARY_ROWS]
-            count = min(COMPONENTS, len(x))
-            centred = x - x.mean(axis=0)
-            _, _, self.axes_ = randomized_svd(centred, count, n_iter=2, random_state=self.random_state)
-            self.kept_ = strongest_columns(x, c, KEPT_COLUMNS)
-        return self
+    return statistics
 
-    def transform(self, x: np.ndarray) -> np.ndarray:
-        return x if self.axes_ is None else np.hstack([x @ self.axes_.T, x[:, self.kept_]])
+
+def _finite(values: FloatArray) -> FloatArray:
+    """Values that can be squared twice, with zero for a missing one."""
+    return np.where(np.isnan(values), 0, values.clip(-1e50, 1e50))
+
+
+def _squared_lengths(values: FloatArray) -> FloatArray:
+    return np.einsum("ij,ij->i", values, values)
+
+
+def word_indicators(x: Matrix) -> Callable[[Matrix], sparse.csr_array]:
+    """For each column of free text, an indicator of each word or sign that two rows or more hold."""
+
+    def words(x: Matrix) -> list[list[tuple[int, str]]]:
+        return [
+            [
+                (i, word)
+                for i, text in zip(x.texts, row, strict=True)
+                for word in dict.fromkeys(_WORD.findall(text.casefold())[:WORDS_READ])
+            ]
+            for row in zip(*x.texts.values(), strict=True)
+        ]
+
+    common = Counter(word for row in words(x) for word in row).most_common(MOST_WORDS)
+    places = {word: place for place, (word, count) in enumerate(common) if count > 1}
+
+    def indicators(x: Matrix) -> sparse.csr_array:
+        rows = [[places[word] for word in row if word in places] for row in words(x)]
+        columns = np.array([place for row in rows for place in row], dtype=np.intp)
+        starts = np.cumsum([0, *map(len, rows)]) if rows else np.zeros(len(x) + 1, dtype=np.intp)
+        return sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(x), len(places)))
+
+    return indicators

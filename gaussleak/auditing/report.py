@@ -10,7 +10,17 @@ SHOWN_COLUMNS = 5
 
 @dataclass(frozen=True)
 class ColumnLeak:
-    """What one column gives away. These are estimates for ranking, with no confidence bound."""
+    """What one column gives away. These are estimates for ranking, with no confidence bound.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"town": ["Leeds"] * 200, "title": ["Mr", "Ms"] * 100})
+    >>> worst = gl.audit(table, ["male", "female"] * 100).columns[0]
+    >>> worst.name, worst.balanced_accuracy, worst.reading
+    ('title', 1.0, 'category')
+    """
 
     #: The column's name; for an array, its index.
     name: Hashable
@@ -28,7 +38,17 @@ class AuditReport:
     """How well the best attacker tried reads the label on held-out rows.
 
     A better attacker may exist, so these figures bound the leak from below. The intervals and the bound
-    hold at every sample size if the rows are independent: one row a person.
+    hold at every sample size if people are independent. Each person counts once, however many rows they have.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> report = gl.audit([1.6, 1.8] * 100, ["female", "male"] * 100)
+    >>> print(report)
+    Leak found: the label can be read better than by chance.
+    ...
+    >>> report.balanced_accuracy, report.chance_balanced_accuracy
+    (1.0, 0.5)
     """
 
     #: The share of right guesses, by the attacker chosen for that.
@@ -59,18 +79,48 @@ class AuditReport:
     test_rows: int
     #: Rows left out because they have no label.
     unlabelled_rows: int
-    #: Rows left out because their class has fewer than four.
+    #: Rows left out because their class has fewer than four people.
     rare_rows: int
+    #: Columns of free text, such as names or notes. Attackers see their words, but not what these mean.
+    unread_columns: tuple[Hashable, ...] = ()
+    #: The number of people among the rows used, where some have several rows. None otherwise.
+    people: int | None = None
+    #: The column that told the people apart, whether it was declared or found.
+    person_column: Hashable | None = None
+    #: A column that seems to show several rows a person, but by which the rows were not split.
+    possible_person_column: Hashable | None = None
+    #: The balanced accuracy on each person's most common label, from all their rows together.
+    person_balanced_accuracy: float | None = None
+    #: A 95% interval for it.
+    person_interval: tuple[float, float] | None = None
+    #: One over the number of labels that are some person's most common.
+    person_chance_balanced_accuracy: float | None = None
+    #: A lower bound on the maximal leakage of all a person's rows, in nats, with 95% confidence.
+    person_maximal_leakage: float | None = None
 
     @property
     def leak_found(self) -> bool:
-        """Whether a leak is shown with 95% confidence. False proves nothing."""
-        return self.maximal_leakage > 0
+        """Whether a leak is shown with 95% confidence, in one row or in several. False proves nothing."""
+        return max(self.maximal_leakage, self.person_maximal_leakage or 0) > 0
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes by name, as plain values for JSON."""
+        """The attributes by name, as plain values for JSON.
+
+        Returns
+        -------
+        dict
+            Every attribute, and `leak_found`.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> gl.audit([1.6, 1.8] * 100, ["female", "male"] * 100).to_dict()["leak_found"]
+        True
+        """
         columns = [{**asdict(column), "name": _plain(column.name)} for column in self.columns]
-        return {"leak_found": self.leak_found, **vars(self), "columns": columns}
+        names = {key: _plain(getattr(self, key)) for key in ("person_column", "possible_person_column")}
+        lists = {"columns": columns, "unread_columns": list(map(_plain, self.unread_columns))}
+        return {"leak_found": self.leak_found, **vars(self), **names, **lists}
 
     def __repr__(self) -> str:
         names = "accuracy", "balanced_accuracy", "chance_balanced_accuracy", "maximal_leakage"
@@ -78,22 +128,26 @@ class AuditReport:
         return f"AuditReport({figures}, attacker={self.attacker!r})"
 
     def __str__(self) -> str:
-        scores = {
+        scores: dict[str, tuple[Any, ...]] = {
             "balanced accuracy": (self.balanced_accuracy, self.chance_balanced_accuracy, *self.interval),
             "accuracy": (self.accuracy, self.chance_accuracy, *self.accuracy_interval),
         }
-        leakage = math.floor(self.maximal_leakage * 1000) / 1000
+        if self.person_interval:
+            together = self.person_balanced_accuracy, self.person_chance_balanced_accuracy
+            scores["a person's rows"] = (*together, *self.person_interval)
         lines = [
             "Leak found: the label can be read better than by chance."
             if self.leak_found
-            else "No leak found.",
+            else f"No leak found{', but some text could not be read' * bool(self.unread_columns)}.",
             "",
             f"{'':17}  attacker  chance  95% interval",
             *("{:17}  {:8.3f}  {:6.3f}  {:.3f} to {:.3f}".format(name, *row) for name, row in scores.items()),
             "",
-            f"Maximal leakage: at least {leakage:.3f} nats, with 95% confidence "
+            f"Maximal leakage: at least {_rounded_down(self.maximal_leakage)} nats, with 95% confidence "
             f"(the most for {self.classes} classes is {math.log(self.classes):.3f}).",
             f"Best attacker: {self.attacker}, scored on {self.test_rows:,} rows that it had not seen.",
+            *self._people(),
+            *self._unread(),
             *self._left_out(),
             *self._ranking(),
             "",
@@ -102,6 +156,29 @@ class AuditReport:
             else "Finding nothing proves nothing: a better attacker, or one with more rows, may succeed.",
         ]
         return "\n".join(lines)
+
+    def _people(self) -> list[str]:
+        if self.possible_person_column is not None:
+            return [
+                f"Column {printable(self.possible_person_column)} seems to show several rows a person. If it "
+                "does, these intervals are too narrow: name it as the person (person=, --person)."
+            ]
+        if self.people is None:
+            return []
+        source = "" if self.person_column is None else f" by column {printable(self.person_column)}"
+        lines = [f"The rows were split{source} into {self.people:,} people, and each person counts once."]
+        if self.person_maximal_leakage is not None:
+            lines.append(
+                f"A person's rows together give a balanced accuracy of {self.person_balanced_accuracy:.3f}, "
+                f"and leak at least {_rounded_down(self.person_maximal_leakage)} nats."
+            )
+        return lines
+
+    def _unread(self) -> list[str]:
+        names = ", ".join(map(printable, self.unread_columns))
+        return [f"Not read for meaning, only as separate words: {names}. A person may read more."] * bool(
+            names
+        )
 
     def _left_out(self) -> list[str]:
         reasons = {
@@ -132,5 +209,9 @@ def printable(name: Hashable) -> str:
     return text if (text := str(name)).isprintable() else repr(text)
 
 
-def _plain(name: Hashable) -> str | int:
-    return name if isinstance(name, str | int) else str(name)
+def _rounded_down(bound: float) -> str:
+    return f"{math.floor(bound * 1000) / 1000:.3f}"
+
+
+def _plain(name: Hashable) -> str | int | None:
+    return name if isinstance(name, str | int | None) else str(name)

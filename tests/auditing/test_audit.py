@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -63,6 +65,89 @@ def test_a_leak_through_digits(rng, step, shift, dtype, reading):
     report = gl.audit(z, c, rng=rng)
     assert report.balanced_accuracy > 0.99
     assert (report.attacker, report.columns[0].reading) == ("exact values", reading)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-4])
+def test_digits_are_read_in_any_unit(rng, unit):
+    c = rng.integers(2, size=2000)
+    assert gl.audit((rng.integers(5000, size=len(c)) + 0.37 * c) * unit, c, rng=rng).balanced_accuracy > 0.99
+
+
+def centred(x, c):
+    """Each class moved to the common mean, as a linear privatizer would."""
+    return x - np.array([x[c == label].mean(axis=0) for label in (0, 1)])[c] + x.mean(axis=0)
+
+
+def unit_rows(x):
+    return x / np.linalg.norm(x, axis=1, keepdims=True)
+
+
+ROW_LEAKS = {
+    "length": lambda x, c: unit_rows(x) * (1 + 0.001 * c[:, None]),
+    "length after a shift": lambda x, c: centred(unit_rows(x + 0.25 * (c[:, None] - 0.5)), c),
+    "length beside an income": lambda x, c: np.c_[
+        unit_rows(x) * (1 + 0.01 * c[:, None]), 1e4 * np.exp(x[:, 0])
+    ],
+    "sum": lambda x, c: x - x.mean(axis=1, keepdims=True) + 0.001 * c[:, None],
+    "sum of sizes": lambda x, c: x / abs(x).sum(axis=1, keepdims=True) * (1 + 0.001 * c[:, None]),
+    "largest": lambda x, c: x / x.max(axis=1, keepdims=True) * (1 + 0.001 * c[:, None]),
+    "zeros": lambda x, c: x * (np.argsort(x[::-1]) >= 20 + c[:, None]),
+    "gaps": lambda x, c: np.where(np.argsort(x[::-1]) >= 20 + c[:, None], x, np.nan),
+    "parity": lambda x, c: np.c_[x[:, :9] > 0, ((x[:, :9] > 0).sum(axis=1) + c) % 2],
+    "ratio": lambda x, c: centred(
+        np.c_[h := 1.63 + 0.13 * c + 0.07 * x[:, 0], w := 65 + 14 * c + 10 * x[:, 1], w / h**2], c
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ROW_LEAKS)
+def test_a_leak_through_a_rule_between_the_columns(rng, kind):
+    c = rng.integers(2, size=2000)
+    z = ROW_LEAKS[kind](rng.normal(size=(len(c), 48)), c)
+    assert gl.audit(z, c, columns=False, rng=rng).balanced_accuracy > 0.8
+
+
+def names(rng, titles):
+    return ["".join(rng.choice(list("abcdefgh"), 7)) + f", {title}. Sam" for title in titles]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_the_words_of_free_text_are_read(rng, listed):
+    c = rng.integers(2, size=600)
+    table = pd.DataFrame({"age": rng.normal(size=len(c)), "who": names(rng, np.array(["Mr", "Mrs"])[c])})
+    report = gl.audit(table, c, attackers=default_attackers(table) if listed else None, rng=rng)
+    assert (report.balanced_accuracy, report.columns[0].name) == (1, "who")
+
+
+def test_free_text_is_named_in_the_report(rng):
+    table = pd.DataFrame({"who": names(rng, ["Dr"] * 200), "town": ["Leeds", "York"] * 100})
+    report = gl.audit(table, np.arange(200) // 2 % 2, rng=rng)
+    assert report.unread_columns == ("who",)
+    assert str(report).startswith("No leak found, but some text could not be read.")
+    assert "only as separate words: who." in str(report)
+
+
+def test_labels_follow_their_index(rng):
+    table = pd.DataFrame({"x": rng.normal(size=400)}, index=np.arange(400) + 7)
+    assert gl.audit(table, (table.x > 0).sample(frac=1, random_state=0), rng=rng).balanced_accuracy > 0.95
+
+
+def test_polars_tensors_and_masks_give_what_pandas_and_arrays_do(rng):
+    polars, torch = pytest.importorskip("polars"), pytest.importorskip("torch")
+    z, c = rng.integers(9, size=(200, 2)).astype(np.float32), rng.integers(2, size=200)
+    tensor = torch.tensor(z, dtype=torch.bfloat16, requires_grad=True)
+    assert gl.audit(tensor, torch.tensor(c), rng=0) == gl.audit(z, c, rng=0)
+    table = {"a": z[:, 0], "b": z[:, 1].astype(str)}
+    assert gl.audit(polars.DataFrame(table), polars.Series(c), rng=0) == gl.audit(
+        pd.DataFrame(table), c, rng=0
+    )
+    assert not gl.audit(np.ma.array(c, mask=True), c, rng=0).leak_found
+
+
+def test_a_narrow_audit_loads_no_slow_library():
+    script = "import sys, gaussleak as gl; gl.audit([[1, 2, 3, 4]] * 8, [0, 1] * 4); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"sklearn", "scipy.stats", "scipy.optimize"}.isdisjoint(loaded)
 
 
 def test_a_leak_through_missing_values(rng):
@@ -211,7 +296,12 @@ BAD = {
     "one real number or text in each cell": {"z": pd.Series([[1]] * 20)},
     "at least one row and one column": {"z": np.empty((20, 0))},
     "a DataFrame or an array": {"z": "table.csv"},
-    "same index in different orders": {"z": pd.Series(Z)[::-1], "c": pd.Series(C)},
+    "c has an index in another order": {"z": pd.Series(Z), "c": pd.Series(C)[::-1]},
+    "an id for each of the 20 rows": {"person": C[1:]},
+    "name one of several columns": {"person": "who"},
+    "person column 'who' is not in the table": {"z": pd.DataFrame({"a": Z, "b": Z}), "person": "who"},
+    "someone is on both sides": {"person": Z // 2, "test": Z > 10},
+    "2 different labels in 4 people": {"person": Z % 4},
     "test must be a": {"test": 0.3},
     "test must hold at least two": {"test": [0, 2]},
     "outside test must hold": {"test": Z > 0},

@@ -48,6 +48,21 @@ def test_dropped_columns_are_not_parsed_or_attacked(table, audit):
     assert not report["leak_found"]
 
 
+def test_each_private_column_is_reported_and_none_is_shown_to_the_attackers(table, audit):
+    content = table.assign(twin=table.Sex, old=table.age > 50).to_csv(index=False)
+    reports = json.loads(audit(content, "--json", "--private", "old", "--private", "twin").output)
+    assert list(reports) == ["Sex", "old", "twin"]
+    assert reports["old"]["balanced_accuracy"] > 0.95 > 0.9 > reports["twin"]["balanced_accuracy"]
+    assert "== old ==\nLeak found" in audit(content, "--private", "old").output
+
+
+@pytest.mark.parametrize("option", ["--person", "--drop"])
+def test_people_are_counted_whether_their_column_is_declared_or_dropped(table, audit, option):
+    visits = table.head(200).assign(who=[f"w{i}" for i in range(200)]).loc[np.repeat(range(200), 3)]
+    report = json.loads(audit(visits.to_csv(index=False), "--json", option, "WHO").output)
+    assert (report["people"], report["person_column"], len(report["columns"])) == (200, "who", 2)
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
@@ -55,6 +70,7 @@ def test_dropped_columns_are_not_parsed_or_attacked(table, audit):
         ("age,sex\n1,x\n", ["--drop", "agee"], "did you mean 'age'"),
         ("a,sex\n1,x\n2,X\n", [], "--case merge"),
         ("a,sex\n1,x\n2,X\n", ["--case", "keep"], "2 different labels in 2 rows"),
+        ("a,sex\n1,x\n", ["--person", "sex"], "cannot be both private and the person"),
         ("a,sex\n", [], "at least one row"),
         ("a,sex\n1,x\n", ["--encoding", "latin-99"], "must name a text encoding"),
     ],
