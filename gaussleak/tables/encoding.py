@@ -25,6 +25,8 @@ FEWEST_OWNERS = 5
 MOST_CATEGORIES = 256
 # A number with no more different values than this is released as one of them.
 MOST_LEVELS = 24
+# Fewer different values than this may share a step by chance.
+FEWEST_FOR_STRIDE = 10
 # Steps to a unit, from the coarsest; times count seconds.
 NUMBER_GRIDS = tuple(10.0**digits for digits in range(9))
 TIME_GRIDS = (1 / 86400, 1 / 60, 1.0, 1e3, 1e6)
@@ -34,6 +36,8 @@ LARGEST = 1e100
 FURTHEST = 1e6
 # Two categories, each this far along its own axis, are at squared distance 1.
 AXIS = math.sqrt(0.5)
+# A file may hold one column of booleans as words and the next as digits.
+SYNONYMS = {"True": "1", "1": "True", "False": "0", "0": "False"}
 OBJECT_TYPES: dict[str, Callable[[Any], object]] = {
     "integer": int,
     "decimal": lambda number: Decimal(str(number)),
@@ -46,7 +50,8 @@ class Number:
     """A column of numbers or times, whose type pandas calls `form`.
 
     Points count in units of `scale`, and distortion in units of `spread`. Outputs lie from `low` to `high`,
-    and on one of the `levels` if there are any, else on `grid` steps to the unit (0 for no grid).
+    and on one of the `levels` if there are any, else on every `stride`th of `grid` steps to the unit, counted
+    from `low` (a grid of 0 is none). Times that are all midnights in a `zone` count that zone's clock time.
     """
 
     name: str
@@ -60,16 +65,19 @@ class Number:
     grid: float
     levels: tuple[float, ...]
     has_missing: bool
+    stride: int = 1
+    zone: str = ""
 
     @classmethod
     def fit(cls, column: pd.Series, weight: float, fewest_owners: int) -> tuple["Number", pd.Series]:
-        values = _bounded_numbers(column)
+        zone = _zone_of_midnights(column)
+        values = _bounded_numbers(_clock_times(column, zone))
         has_missing = bool(np.isnan(values).any())
         known = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
         grids = TIME_GRIDS if column_kind(column) == "time" else NUMBER_GRIDS
         # Numbers that were once in single precision lie further from their grid.
         noise = 2e-7 if np.array_equal(known, known.clip(-1e38, 1e38).astype(np.float32)) else 1e-15
-        on_grid = (grid for grid in grids if _on_grid(known, grid, noise))
+        grid = next((grid for grid in grids if _on_grid(known, grid, noise)), 0.0)
         levels, counts = np.unique(known, return_counts=True)
         repeats = len(levels) <= min(MOST_LEVELS, len(known) / fewest_owners)
         form = pd.api.types.infer_dtype(column.dropna())
@@ -86,9 +94,11 @@ class Number:
             spread=scale,
             low=float(levels[0]),
             high=high,
-            grid=next(on_grid, 0.0),
+            grid=grid,
             levels=common,
             has_missing=has_missing,
+            stride=_stride(levels * grid) if grid else 1,
+            zone=zone,
         )
         return fitted, column.iloc[:0]
 
@@ -96,16 +106,22 @@ class Number:
     def width(self) -> int:
         return 1 + self.has_missing
 
+    @property
+    def is_time(self) -> bool:
+        return self.form.startswith(("date", "time"))
+
     def measured_on(self, values: FloatArray) -> "Number":
         return replace(self, spread=_deviation(values[~np.isnan(values)]))
 
     def values(self, column: pd.Series) -> FloatArray:
         if column.isna().all():
             return np.full(len(column), np.nan)
-        kind, timed = column_kind(column), self.form.startswith(("date", "time"))
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(object)
+        kind, timed = column_kind(column), self.is_time
         if kind == "category" or ((kind == "time") != timed and self.form != "empty"):
             raise ValueError(f"column {column.name!r} must hold {'times' if timed else 'numbers'}, as before")
-        return _bounded_numbers(column)
+        return _bounded_numbers(_clock_times(column, self.zone))
 
     def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
         change = np.square((old - new) / self.spread)
@@ -126,19 +142,29 @@ class Number:
         values = self.mean + self.scale * points[:, 0] / np.maximum(present, 0.5)
         if self.levels:
             values = np.array(self.levels)[abs(values[:, None] - self.levels).argmin(axis=1)]
-        elif self.grid:
-            values = np.round(values * self.grid) / self.grid
+        return np.where(
+            present < 0.5, np.nan, values.clip(self.low, self.high) if self.levels else self.round(values)
+        )
+
+    def round(self, values: FloatArray) -> FloatArray:
+        """The nearest values that are on the column's grid and within its range."""
+        if self.grid:
+            first = np.round(self.low * self.grid) % self.stride
+            values = (first + self.stride * np.round((values * self.grid - first) / self.stride)) / self.grid
         # Adding zero turns -0.0 into 0.0.
-        return np.where(present < 0.5, np.nan, values.clip(self.low, self.high) + 0.0)
+        return values.clip(self.low, self.high) + 0.0
 
     def decode(self, values: FloatArray, examples: pd.Series) -> pd.Series:
         column = pd.Series(values)
-        if self.form.startswith(("date", "time")):
+        if self.is_time:
             column = pd.Series(np.round(values * 1e6).astype("timedelta64[us]"))
         if self.form.startswith("date"):
             column = column + np.datetime64(0, "us")
-            if zone := getattr(getattr(examples.dtype, "pyarrow_dtype", examples.dtype), "tz", None):
-                column = column.dt.tz_localize("UTC").dt.tz_convert(zone)
+            if zone := _zone(examples):
+                summer = np.ones(len(column), bool)
+                column = column.dt.tz_localize(self.zone or "UTC", summer, "shift_forward").dt.tz_convert(
+                    zone
+                )
         if examples.dtype != object:
             return column.astype(examples.dtype)
         make = OBJECT_TYPES.get(self.form, lambda value: value)
@@ -169,6 +195,8 @@ class Category:
                 f"{fewest_owners} of the rows that are fitted. Merge its values, or drop it"
             )
         rows = first[np.argsort(-counts, kind="stable")[:kept]]
+        # Being missing points to no one, however rare it is.
+        rows = pd.unique(np.append(rows, np.flatnonzero(codes == keys.index(None))[:1]))
         fitted = cls(key(column.name), weight, tuple(keys[code] for code in codes[rows]))
         return fitted, _without_other_levels(column.iloc[rows])
 
@@ -213,7 +241,33 @@ def match(column: pd.Series, keys: tuple[str | None, ...]) -> IntArray:
     """Each row's place among `keys`, or -1."""
     codes, found = keyed(column)
     places = {text: place for place, text in enumerate(keys)}
-    return np.array([places.get(text, -1) for text in found])[codes]
+    return np.array([places.get(text, places.get(SYNONYMS.get(text or "", text), -1)) for text in found])[
+        codes
+    ]
+
+
+def _zone(column: pd.Series) -> Any:
+    return getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+
+
+def _zone_of_midnights(column: pd.Series) -> str:
+    """The name of a column's time zone, if all its times are midnights there."""
+    zone = _zone(column)
+    name = zone if isinstance(zone, str) else getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return name if name and not np.any(as_numbers(_clock_times(column.dropna(), name)) % 86400) else ""
+
+
+def _clock_times(column: pd.Series, zone: str) -> pd.Series:
+    if zone and _zone(column):
+        return column.astype("datetime64[us, UTC]").dt.tz_convert(zone).dt.tz_localize(None)
+    return column
+
+
+def _stride(steps: FloatArray) -> int:
+    """The greatest common divisor of the distances between different whole numbers, given in order."""
+    if len(steps) < FEWEST_FOR_STRIDE or abs(steps).max() >= 2**53:
+        return 1
+    return max(1, int(np.gcd.reduce(np.diff(np.round(steps)).astype(np.int64))))
 
 
 def _bounded_numbers(column: pd.Series) -> FloatArray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.tables.columns import column_kind
-from gaussleak.tables.encoding import FEWEST_OWNERS, MOST_CATEGORIES, Category, Number, Points
+from gaussleak.tables.encoding import FEWEST_OWNERS, LARGEST, MOST_CATEGORIES, Category, Number, Points
 from gaussleak.tables.validation import check_distinct, column_weights
 
 MOST_WIDTH = 5000
@@ -62,7 +62,24 @@ class Schema:
 
     def values(self, table: pd.DataFrame) -> FloatArray:
         """A number or category code for each cell of a table whose columns are in this order."""
-        return np.column_stack([column.values(table.iloc[:, j]) for j, column in enumerate(self.columns)])
+        values = np.empty(table.shape, order="F")
+        # Plain numbers go in one step, which matters for one row of many columns.
+        plain = np.array(
+            [
+                isinstance(column, Number)
+                and not column.is_time
+                and isinstance(dtype, np.dtype)
+                and dtype.kind in "fiu"
+                for column, dtype in zip(self.columns, table.dtypes, strict=True)
+            ]
+        )
+        numbers = table.iloc[:, plain].to_numpy(float)
+        values[:, plain] = numbers
+        # A column with a number out of range takes the long way, which names the row.
+        plain[plain] = ~((numbers > LARGEST) | (numbers < -LARGEST)).any(axis=0)
+        for j in np.flatnonzero(~plain):
+            values[:, j] = self.columns[j].values(table.iloc[:, j])
+        return values
 
     def decode(self, values: FloatArray) -> pd.DataFrame:
         """Values as a table, in the types that the columns came in. The columns are numbered from 0."""
@@ -78,7 +95,7 @@ class Schema:
 
     def points(self, values: FloatArray) -> Points:
         points = np.zeros((len(values), self.width), dtype=np.float32)
-        for j, (column, span) in enumerate(self._spans()):
+        for j, (column, span) in enumerate(self.spans()):
             column.embed(values[:, j], points[:, span])
         return points
 
@@ -96,10 +113,11 @@ class Schema:
 
     def _centres(self, centres: FloatArray | Points) -> FloatArray:
         return np.column_stack(
-            [column.centre(centres[:, span].astype(float)) for column, span in self._spans()]
+            [column.centre(centres[:, span].astype(float)) for column, span in self.spans()]
         )
 
-    def _spans(self) -> Iterator[tuple[Number | Category, slice]]:
+    def spans(self) -> Iterator[tuple[Number | Category, slice]]:
+        """Each column, with the coordinates that it takes in a point."""
         start = 0
         for column in self.columns:
             yield column, slice(start, start + column.width)

@@ -19,7 +19,8 @@ def check_releasable(table: pd.DataFrame) -> None:
     if named := [repr(name) for name, column in table.items() if is_identifier(column)]:
         raise ValueError(
             f"identifiers and free text cannot be released. Drop (drop=, --drop): {', '.join(named)}. "
-            "Dates can stay if they have a date type, or are written like 2024-01-31 in a CSV file."
+            "Dates can stay if they have a date type, or are written like 2024-01-31 in a CSV file, "
+            "and a measurement can stay if you rescale it or rename it."
         )
     for name, column in table.items():
         check_spelling(column, f"column {name!r}")
