@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import gaussleak as gl
-from gaussleak.mechanisms.finite import interior, search
+from gaussleak.mechanisms.finite import interior, scaling
 
 METRICS = [
     {"metric": "map"},
@@ -188,10 +188,10 @@ def test_large_problems_are_bounded_at_any_tolerance(metric, target):
 def test_a_problem_too_large_for_the_simplex_method_gets_a_true_gap(metric, monkeypatch):
     joint, cost, D = problem(4, 60, 60)
     least = whole_programme(joint, cost, metric, True, D)
-    monkeypatch.setattr(search, "MOST_EXACT_MOVES", 0)
-    monkeypatch.delattr(search.linear, "Programme")
+    monkeypatch.setattr(scaling, "must_do", lambda problem: True)
     best = gl.optimal_channel(joint, cost, D, metric=metric)
-    assert measure(joint, best.matrix, metric) - least - 1e-9 <= best.gap <= 2e-3
+    gain = measure(joint, gl.optimal_channel(joint, cost, target=1).matrix, metric) - least
+    assert measure(joint, best.matrix, metric) - least - 1e-9 <= best.gap <= 0.005 * gain
     assert best.distortion <= D
 
 

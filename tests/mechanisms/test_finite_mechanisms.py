@@ -30,7 +30,7 @@ def test_a_channel_cannot_be_edited_afterwards():
 
 def test_privatize_draws_from_each_row():
     c, x = np.random.default_rng(0).integers(2, size=(2, 400, 200))
-    z = gl.ChannelMechanism(JOINT, COST, MATRIX).privatize(x, c, rng=1)
+    z = gl.ChannelMechanism(JOINT, COST, MATRIX).privatize(x, c, rng=1, guard=False)
     counts = np.zeros_like(MATRIX)
     np.add.at(counts, (c, x, z), 1)
     assert counts / counts.sum(axis=2, keepdims=True) == pytest.approx(MATRIX, abs=0.015)  # 4 standard errors
@@ -38,8 +38,8 @@ def test_privatize_draws_from_each_row():
 
 
 def test_privatize_is_fresh_unless_seeded_and_may_do_without_the_label():
-    blind, x = gl.ChannelMechanism(JOINT, COST, MATRIX[0]), np.zeros(200, dtype=int)
-    assert (blind.privatize(x, rng=3) == blind.privatize(x, x + 1, rng=3)).all()
+    blind, x = gl.ChannelMechanism(JOINT, COST, MATRIX[0]), np.arange(200) % 2
+    assert (blind.privatize(x, rng=3) == blind.privatize(x, 1 - x, rng=3, guard=False)).all()
     assert (blind.privatize(x) != blind.privatize(x)).any()
     assert blind.privatize([]).shape == (0,)
     assert blind.privatize(1) in (1, 2)

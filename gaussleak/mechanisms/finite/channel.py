@@ -1,66 +1,98 @@
 """A mechanism on a finite alphabet."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, IntArray, Seed, freeze, show
+from gaussleak.inputs.arrays import FloatArray, IntArray, Seed, as_array, freeze, from_library, show
 from gaussleak.mechanisms.base import ExactMechanism
-from gaussleak.models.channel import Channel
+from gaussleak.mechanisms.finite.counts import CountCheck
+from gaussleak.mechanisms.finite.problem import least_distortion
+from gaussleak.models.channel import Channel, check_classes
 
 
-def check_alphabets(joint: ArrayLike, cost: ArrayLike) -> tuple[FloatArray, FloatArray]:
-    """The checked law `joint[c, x]` and prices `cost[x, z]`."""
+def check_alphabets(joint: Any, cost: ArrayLike) -> tuple[FloatArray, FloatArray, tuple[Any, ...]]:
+    """The checked law `joint[c, x]`, prices `cost[x, z]`, and the label of each class."""
+    classes = joint.index if from_library(joint, "pandas", "DataFrame") else None
+    if isinstance(joint, Channel):
+        joint, classes = joint.prior[:, None] * joint.matrix, joint.classes
     law = checks.dimensions("joint", checks.nonnegative("joint", joint), 2)
-    law = checks.distribution("joint", law.ravel()).reshape(len(law), -1)
+    if abs((total := law.sum()) - 1) > checks.SUM_TOLERANCE:
+        raise ValueError(f"joint must sum to 1, got {total:.9g}")
     prices = checks.numbers("cost", cost, "at least 0 (inf forbids a move)", lambda v: v >= 0)
     prices = checks.dimensions("cost", prices, 2)
     if len(prices) != law.shape[1]:
         raise ValueError(
             f"cost must have a row for each column of joint, got shapes {prices.shape} and {law.shape}"
         )
-    if (stuck := np.flatnonzero(np.isinf(prices).all(axis=1))).size:
-        raise ValueError(f"cost must allow each symbol some output, but row {stuck[0]} is all inf")
-    return law, prices
-
-
-def least_distortion(joint: FloatArray, cost: FloatArray) -> float:
-    """The cost of sending each symbol to its cheapest output."""
-    return float(joint.sum(axis=0) @ cost.min(axis=1))
+    if (cheapest := prices.min(axis=1)).max() == np.inf:
+        raise ValueError(f"cost must allow each symbol some output, but row {cheapest.argmax()} is all inf")
+    return law / total, prices, check_classes(classes, len(law))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChannelMechanism(ExactMechanism):
     """Release output z for symbol x of class c with probability `matrix[c, x, z]`.
 
-    `joint[c, x]` is P(c, x), and `cost[x, z]` is the distortion of releasing z for x. A `matrix` of shape
-    (symbols, outputs) ignores the label, and is repeated for each class. The measures and the distortion
-    are exact for `joint`.
+    The measures and the distortion are exact for data that follow `joint`.
 
-    `gap` is set by `optimal_channel`. It is an upper bound on the distance from the optimum, in the units of
-    what was minimised: accuracy or nats for a budget, and distortion for a target.
+    Parameters
+    ----------
+    joint : Channel or array_like, shape (classes, symbols)
+        The law of the label and the symbol: a model, or the table P(c, x). The index of a pandas table names
+        its classes.
+    cost : array_like, shape (symbols, outputs)
+        The distortion of releasing z for x.
+    matrix : array_like, shape (classes, symbols, outputs) or (symbols, outputs)
+        P(z | c, x). With the second shape the mechanism ignores the label.
+    gap : float, optional
+        Set by `optimal_channel`: an upper bound on the distance from the optimum, in accuracy or nats for a
+        budget, and in distortion for a target.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> joint, cost = [[0.4, 0.1], [0.1, 0.4]], [[0, 1], [1, 0]]
+    >>> gl.ChannelMechanism(joint, cost, [[0.75, 0.25], [0.25, 0.75]])
+    ChannelMechanism(classes=2, symbols=2, outputs=2, distortion=0.25, map_accuracy=0.65)
     """
 
-    joint: FloatArray
+    joint: Any
     cost: FloatArray
     matrix: FloatArray
     gap: float | None = None
     sees_label: bool = field(init=False)
+    classes: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
-        joint, cost = check_alphabets(self.joint, self.cost)
+        joint, cost, classes = check_alphabets(self.joint, self.cost)
         shape = (len(joint), *cost.shape)
-        given = np.asarray(checks.numbers("matrix", self.matrix, "at least 0", lambda v: v >= 0))
+        given = np.asarray(checks.nonnegative("matrix", self.matrix))
         if given.shape not in (shape, cost.shape):
             raise ValueError(f"matrix must have shape {shape} or {cost.shape}, got {given.shape}")
         rows = checks.distribution("matrix", given.reshape(-1, shape[-1]), ndim=2)
-        freeze(self, joint=joint, cost=cost, sees_label=given.ndim == 3)
-        # The view is read-only, and `rows` is already a copy.
-        object.__setattr__(self, "matrix", np.broadcast_to(rows.reshape(given.shape), shape))
+        self._store(joint, cost, classes, rows.reshape(given.shape))
+
+    @classmethod
+    def _solved(
+        cls, joint: FloatArray, cost: FloatArray, classes: tuple[Any, ...], matrix: FloatArray, gap: float
+    ) -> "ChannelMechanism":
+        """The mechanism for parts that need no second check."""
+        mechanism = object.__new__(cls)
+        freeze(mechanism, gap=gap)
+        mechanism._store(joint, cost, classes, matrix)
+        return mechanism
+
+    def _store(
+        self, joint: FloatArray, cost: FloatArray, classes: tuple[Any, ...], matrix: FloatArray
+    ) -> None:
+        freeze(self, joint=joint, cost=cost, classes=classes, sees_label=matrix.ndim == 3)
+        # The view is read-only, and nothing else holds `matrix`.
+        object.__setattr__(self, "matrix", np.broadcast_to(matrix, (len(joint), *cost.shape)))
 
     def __repr__(self) -> str:
         classes, symbols, outputs = self.matrix.shape
@@ -69,6 +101,20 @@ class ChannelMechanism(ExactMechanism):
             f"ChannelMechanism({classes=}, {symbols=}, {outputs=}, distortion={show(self.distortion)}, "
             f"map_accuracy={show(self.map_accuracy())}{gap})"
         )
+
+    @cached_property
+    def model(self) -> Channel:
+        """The law of X given C. A class of prior 0 is given the law of the whole population."""
+        prior = self.joint.sum(axis=1)
+        rows = np.where(prior[:, None] > 0, self.joint, self.joint.sum(axis=0))
+        return Channel(prior, rows / rows.sum(axis=1, keepdims=True), classes=self.classes)
+
+    @cached_property
+    def released(self) -> Channel:
+        """The law of Z given C."""
+        symbols = self.model.matrix
+        rows = (symbols[:, None] @ self.matrix)[:, 0] if self.sees_label else symbols @ self.matrix[0]
+        return Channel(self.model.prior, rows, classes=self.classes)
 
     @cached_property
     def distortion(self) -> float:
@@ -80,30 +126,55 @@ class ChannelMechanism(ExactMechanism):
         return least_distortion(self.joint, self.cost) + float(flow[flow > 0] @ excess[flow > 0])
 
     @cached_property
-    def released(self) -> Channel:
-        """The law of Z given C. A class of prior 0 is given the symbol law of the whole population."""
-        prior = self.joint.sum(axis=1)
-        symbols = np.where(prior[:, None] > 0, self.joint, self.joint.sum(axis=0))
-        symbols = symbols / symbols.sum(axis=1, keepdims=True)
-        rows = (symbols[:, None] @ self.matrix)[:, 0] if self.sees_label else symbols @ self.matrix[0]
-        return Channel(prior, rows)
+    def _count_checks(self) -> tuple[CountCheck, CountCheck]:
+        """The checks for rows without labels, and with them."""
+        marginal = self.joint.sum(axis=0, keepdims=True)
+        return CountCheck(marginal, "a symbol"), CountCheck(self.joint, "a pair of class and symbol")
 
-    def privatize(self, x: ArrayLike, c: ArrayLike | None = None, *, rng: Seed = None) -> IntArray:
-        """Draw an output index for each symbol index in `x`, independently.
+    def privatize(self, x: Any, c: Any = None, *, rng: Seed = None, guard: bool = True) -> IntArray:
+        """Draw an output for each symbol, independently.
 
-        `c` may be left out if the mechanism ignores the label.
+        Parameters
+        ----------
+        x : array_like of int
+            The symbols, as column numbers of `joint`.
+        c : array_like, optional
+            Their labels, which are among `classes`. They may be left out unless `sees_label`.
+        rng : int or numpy.random.Generator, optional
+            A seed, for experiments. The default is fresh entropy.
+        guard : bool, default True
+            Whether to refuse data whose counts do not follow `joint`. Batches of under 200 rows are judged
+            together with the ones before them. Data that do follow it are refused under once in a million.
+
+        Returns
+        -------
+        ndarray of int
+            The outputs, as column numbers of `cost`, in the shape of `x`.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> model = gl.Channel([0.5, 0.5], [[0.8, 0.2], [0.2, 0.8]], classes=["no", "yes"])
+        >>> best = gl.optimal_channel(model, [[0, 1], [1, 0]], D=0.1)
+        >>> x, c = model.sample(100_000, rng=0)
+        >>> print(f"{(best.privatize(x, c) != x).mean():.2f}")
+        0.10
         """
-        classes, symbols, outputs = self.matrix.shape
+        _, symbols, outputs = self.matrix.shape
         shape = np.shape(checks.finite("x", x))
-        source = checks.labels("x", x, symbols, shape)
+        cells, generator = checks.labels("x", x, symbols, shape).ravel(), checks.generator(rng)
         if c is not None:
-            source = source + symbols * checks.labels("c", c, classes, shape)
+            codes = self.model._codes(c if len(shape) == 1 else as_array(c).ravel(), x)
+            if len(codes) != len(cells) or (len(shape) > 1 and np.shape(c) not in (shape, (max(shape),))):
+                raise ValueError(f"c must have shape {shape}, one label for each of x, got {np.shape(c)}")
+            cells = cells + symbols * codes
         elif self.sees_label:
             raise ValueError("c is needed, since this mechanism sees the label")
-        generator = checks.generator(rng)
-        order = np.argsort(source, axis=None, kind="stable")
-        kinds, starts, counts = np.unique(source.flat[order], return_index=True, return_counts=True)
-        z = np.empty(math.prod(shape), dtype=np.intp)
+        if checks.flag("guard", guard):
+            self._count_checks[c is not None](cells)
+        order = np.argsort(cells, kind="stable")
+        kinds, starts, counts = np.unique(cells[order], return_index=True, return_counts=True)
+        z = np.empty_like(cells)
         for kind, start, count in zip(kinds, starts, counts, strict=True):
             row = self.matrix[divmod(kind, symbols)]
             z[order[start : start + count]] = generator.choice(outputs, count, p=row)

@@ -1,12 +1,12 @@
 """Sibson information of finite order, and mutual information: a primal-dual interior-point method.
 
-With β = α/(α-1), the level of a plan is
+With β = α/(α-1), the vulnerability of a plan is
 
     Σ_z max { Σ_c R[c, z] v[c] : Σ_c P(c) ψ(v[c]) ≤ 1 },   ψ(v) = (1 + v/β)^β,
 
 where R is the joint law of the class and the output, and ψ = exp at α = 1. So the dual problem, in the scores
 v, is a linear programme but for one smooth constraint at each output. That constraint is nearly linear for
-large α, where the level itself has kinks that stall Newton's method, and it has no singularity at α = 1.
+large α, where the metric has kinks that stall Newton's method, and it has no singularity at α = 1.
 
 Any scores that meet the constraints bound the optimum from below, and any plan within the budget bounds it
 from above, so the reported gap does not rest on the iteration having converged.
@@ -15,11 +15,10 @@ from above, so the reported gap does not rest on the iteration having converged.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite.newton import NewtonSystem
-from gaussleak.mechanisms.finite.problem import Bound, Problem
+from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
 
 MOST_STEPS = 200
 # Dearer moves, in budgets, are left out. Below α = 1 even a probability of 1e-15 counts, so few can be.
@@ -29,29 +28,29 @@ LARGEST_WORKSPACE = 100_000_000
 TO_BOUNDARY = 0.99
 
 
-def least_level(problem: Problem, budget: float, tolerance: float) -> tuple[csr_array, Bound]:
-    """The most private plan that spends at most `budget`, which may be 0 or inf."""
+def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan, Bound]:
+    """The most private plan that costs at most `budget`, which may be 0 or inf."""
     sources, outputs = problem.shape
     widest = max(block.stop - block.start for block in problem.blocks)
     links = outputs if problem.knows_class else outputs * len(problem.prior)
     if sources * (widest + links + 10 * outputs) + outputs**2 > LARGEST_WORKSPACE:
         raise ValueError(
-            f"{len(problem.prior)} classes, {len(problem.cost):,} symbols and {outputs:,} outputs are "
+            f"{len(problem.prior)} classes, {len(problem.costs):,} symbols and {outputs:,} outputs are "
             "too many for this metric: merge symbols, or use 'maximal_leakage', which bounds all orders"
         )
     path = CentralPath(problem, budget)
-    best, bound = problem.cheapest().toarray(), Bound(1, 0, 0)
-    upper = problem.measure(best)
+    best, bound = path.cheapest, Bound(1, 0, 0)
+    upper = problem.metric(problem.cheapest)
     for _ in range(MOST_STEPS):
         plan = path.plan()
-        if (measure := problem.measure(plan)) < upper:
-            best, upper = plan, measure
-        bound = max(bound, path.bound(), key=lambda proof: proof.level(budget))
-        if upper - problem.metric_of(bound.level(budget)) <= tolerance:
+        if (metric := problem.leakage(problem.likelihoods.T @ plan)) < upper:
+            best, upper = plan, metric
+        bound = max(bound, path.bound(), key=lambda proof: proof.vulnerability(budget))
+        if upper - problem.to_metric(bound.vulnerability(budget)) <= tolerance:
             break
-        if not path.advance(problem.level_of(upper) - bound.level(budget)):
+        if not path.advance(problem.to_vulnerability(upper) - bound.vulnerability(budget)):
             break
-    return csr_array(best), bound
+    return Plan(*best.nonzero(), best[best > 0]), bound
 
 
 class Side(NamedTuple):
@@ -60,7 +59,7 @@ class Side(NamedTuple):
     moves: FloatArray  # the plan; the moves' reduced costs
     budget: FloatArray  # the unspent share of the budget; its price
     outputs: FloatArray  # the multiplier of each output's constraint; its slack
-    edges: FloatArray  # the multiplier of the edge of ψ's domain; the distance to it, 1 + bend · v
+    edges: FloatArray  # the multiplier of the edge of ψ's domain; the distance to it, 1 + exponent · v
 
     def plus(self, length: float, change: "Side") -> "Side":
         return Side(*(x + length * dx for x, dx in zip(self, change, strict=True)))
@@ -74,7 +73,7 @@ class Side(NamedTuple):
 
 
 class CentralPath:
-    """The iterate of Mehrotra's predictor-corrector method. Spend is counted in budgets."""
+    """The iterate of Mehrotra's predictor-corrector method. Cost is counted in budgets."""
 
     def __init__(self, problem: Problem, budget: float) -> None:
         self.problem, self.unit = problem, budget
@@ -84,20 +83,20 @@ class CentralPath:
         self.costs = np.where(self.allowed, self.all_costs, 0)
         self.weights = problem.prior[:, None] * (problem.masses.T @ np.isfinite(self.all_costs) > 0)
         # Below α = 1/2 the scores are magnified, so that the edge of ψ's domain stays 1 away from 0.
-        self.scale = max(1.0, abs(problem.bend))
-        self.bend = problem.bend / self.scale
+        self.scale = max(1.0, abs(problem.exponent))
+        self.exponent = problem.exponent / self.scale
         self.count = self.allowed.sum() + 1 + outputs + self.weights.size
 
         reduced = 1 + sources * self.costs
         plan = self.allowed / (outputs * reduced)
-        self.cheapest = problem.cheapest().toarray()
+        self.cheapest = 1.0 * (problem.cheapest.outputs[:, None] == np.arange(outputs))
         plan += self.cheapest * (1 - plan.sum(axis=1, keepdims=True))
         self.scores = np.full_like(self.weights, -0.5)
-        if self.bend > 0:
+        if self.exponent > 0:
             # A rare class can count for much at a high order, so all start with equal terms.
             logs = -np.log(2 * len(problem.prior) * np.maximum(problem.prior, 1e-100))
-            self.scores[:] = np.expm1(self.bend * logs)[:, None] / self.bend
-        edges = 1 + self.bend * self.scores
+            self.scores[:] = np.expm1(self.exponent * logs)[:, None] / self.exponent
+        edges = 1 + self.exponent * self.scores
         slack = -self._constraints(self.scores, edges)[0]
         self.primal = Side(plan, np.array([1 / sources]), 1 / (outputs * slack), 1 / (outputs * edges))
         self.dual = Side(reduced, np.array([float(sources)]), slack, edges)
@@ -112,10 +111,10 @@ class CentralPath:
         return sum(float(np.vdot(x, s)) for x, s in zip(self.primal, self.dual, strict=True))
 
     def _log_psi(self, scores: FloatArray, edges: FloatArray) -> FloatArray:
-        if not self.bend:
+        if not self.exponent:
             return scores
-        near = abs(self.bend * scores) < 0.5
-        return np.where(near, np.log1p(self.bend * scores * near), np.log(edges)) / self.problem.bend
+        near = abs(self.exponent * scores) < 0.5
+        return np.where(near, np.log1p(self.exponent * scores * near), np.log(edges)) / self.problem.exponent
 
     def _constraints(self, scores: FloatArray, edges: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each output's constraint, which must be at most 0, and its slope in each score."""
@@ -126,7 +125,9 @@ class CentralPath:
         """The bound from the scores, once each output's are moved onto its constraint."""
         surplus = self._constraints(self.scores, self.dual.edges)[0] / self.scale
         logs = self._log_psi(self.scores, self.dual.edges) - np.log1p(np.maximum(surplus, -0.5))
-        scores = np.expm1(np.minimum(self.problem.bend * logs, 600)) / self.bend if self.bend else logs
+        scores = (
+            np.expm1(np.minimum(self.problem.exponent * logs, 600)) / self.exponent if self.exponent else logs
+        )
         price = self.dual.budget[0]
         value = (self.problem.masses @ scores + price * self.all_costs).min(axis=1).sum()
         return Bound.in_units(self.scale, price, value, self.unit)
@@ -135,9 +136,9 @@ class CentralPath:
         """Take one step, and say whether another is worth trying."""
         primal, dual = self.primal, self.dual
         value, slope = self._constraints(self.scores, dual.edges)
-        curvature = slope / dual.edges * (1 / self.scale - self.bend)
+        curvature = slope / dual.edges * (1 / self.scale - self.exponent)
         stiffness = (
-            self.bend**2 * primal.edges / dual.edges + primal.outputs * curvature + (self.weights == 0)
+            self.exponent**2 * primal.edges / dual.edges + primal.outputs * curvature + (self.weights == 0)
         )
         corner = np.append(-dual.outputs / primal.outputs, primal.budget / dual.budget)
         theta = primal.moves / dual.moves
@@ -151,7 +152,7 @@ class CentralPath:
             moves, unspent, edges = aim.moves / dual.moves, aim.budget / dual.budget, aim.edges / dual.edges
             u, v, outer = system.solve(
                 1 - moves.sum(axis=1),
-                (self.problem.masses.T @ moves + self.bend * edges - primal.outputs * slope)
+                (self.problem.masses.T @ moves + self.exponent * edges - primal.outputs * slope)
                 * (self.weights > 0),
                 np.append(-value - aim.outputs / primal.outputs, np.vdot(self.costs, moves) + unspent - 1),
             )
@@ -161,9 +162,9 @@ class CentralPath:
                 moves - primal.moves - theta * reduced,
                 unspent - primal.budget - corner[-1] * outer[-1],
                 outer[:-1],
-                edges - primal.edges * (1 + self.bend * v / dual.edges),
+                edges - primal.edges * (1 + self.exponent * v / dual.edges),
             )
-            return primal_change, Side(reduced, outer[-1:], slack, self.bend * v), v
+            return primal_change, Side(reduced, outer[-1:], slack, self.exponent * v), v
 
         primal_change, dual_change, _ = direction(Side(*map(np.zeros_like, primal)))
         length = min(1, primal.reach(primal_change), dual.reach(dual_change))

@@ -14,13 +14,15 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.mechanisms.finite.problem import Bound, Problem, blend
+from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
 
-# Below this many moves, or this tolerance, the simplex method is quicker.
-FEWEST_MOVES, FINEST = 10_000, 1e-3
-# Where the simplex method has to finish the job, a rough plan is as good a start as a fine one.
-ROUGH = 1e-2
-FIRST_TEMPERATURE = 0.05  # in units of the start's spend, as all prices are
+# Below this many moves the simplex method is quicker.
+FEWEST_MOVES = 10_000
+# Past both of these the simplex method needs minutes to finish what scaling starts.
+MOST_EXACT_MOVES, MOST_EXACT_ROWS = 1_000_000, 8000
+# Scaling stops within this share of the gain from a budget, or of the cost of a target.
+ROUGH = 5e-3
+FIRST_TEMPERATURE = 0.05  # in units of the start's cost, as all prices are
 HIGH_PRICE = 100.0
 MOST_KERNELS = 150
 MOST_SWEEPS = 2000
@@ -30,73 +32,81 @@ OVERSHOOT = 0.8
 
 
 def suits(problem: Problem) -> bool:
-    return (
-        problem.knows_class
-        and math.prod(problem.shape) >= FEWEST_MOVES
-        and bool(np.isfinite(problem.excess).all())
-    )
+    """Two classes make a network, on which the simplex method needs no such help."""
+    large = len(problem.prior) > 2 and math.prod(problem.shape) >= FEWEST_MOVES
+    return large and problem.is_transport and problem.knows_class and bool(np.isfinite(problem.excess).all())
 
 
-def least_spend(
-    problem: Problem, level: float, start: csr_array, tolerance: float
-) -> tuple[csr_array, Bound]:
-    """A plan that reaches `level` as `start` does, and a bound; if all goes well, within `tolerance`."""
-    tolerance = tolerance if FINEST <= tolerance <= ROUGH else ROUGH
-    best, upper, bound = start, problem.spend(start), Bound(0, 1, 0)
-    for proof, plan in Scaling(problem, level, upper).anneal():
-        bound = max(bound, proof, key=lambda proof: proof.spend(level))
-        if plan is not None and (spend := problem.spend(plan)) < upper:
-            best, upper = plan, spend
-        if upper - bound.spend(level) <= tolerance * (upper + problem.least):
+def must_do(problem: Problem) -> bool:
+    """Whether the problem is so large that the answer from scaling is the only quick one."""
+    sources, outputs = problem.shape
+    rows = sources + len(problem.prior) * outputs
+    return sources * outputs > MOST_EXACT_MOVES and rows > MOST_EXACT_ROWS and suits(problem)
+
+
+def for_target(problem: Problem, target: float, start: Plan, tolerance: float) -> tuple[Plan, Bound]:
+    """A plan that reaches `target` as `start` does, and a bound."""
+    best, upper, bound = start, problem.cost(start), Bound(0, 1, 0)
+    for proof, plan in Scaling(problem, target, upper).anneal(patience=1 + 3 * must_do(problem)):
+        bound = max(bound, proof, key=lambda proof: proof.cost(target))
+        if plan and (cost := problem.cost(plan)) < upper:
+            best, upper = plan, cost
+        if upper - bound.cost(target) <= max(tolerance * (upper + problem.least), ROUGH * upper):
             break
     return best, bound
 
 
-def least_level(problem: Problem, budget: float, unit: float, final: bool) -> tuple[csr_array, Bound]:
-    """A plan within `budget`, and a bound; if all goes well, within `FINEST` of each other.
+def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan, Bound]:
+    """A plan within `budget`, and a bound. It is perfectly private if the bound does not rule that out.
 
-    `unit` is the spend of a plan that says nothing. Each temperature aims at a new level, by Newton's method.
-    The search is more patient if its answer is `final`, and no start for the simplex method.
+    Each temperature aims at a new vulnerability, by Newton's method.
     """
-    best = thrifty = lavish = problem.cheapest()
-    upper, bound = problem.measure(best), Bound(1, 0, problem.floor)
-    level = (problem.level_of(upper) + problem.floor) / 2
-    scaling = Scaling(problem, level, unit)
-    for proof, plan in scaling.anneal(patience=4 if final else 1):
-        bound = max(bound, proof, key=lambda proof: proof.level(budget))
-        if plan is not None:
-            # A blend of the latest plans on the two sides of the budget spends it exactly.
-            spend = problem.spend(plan)
-            thrifty, lavish = (plan, lavish) if spend <= budget else (thrifty, plan)
-            low, high = problem.spend(thrifty), problem.spend(lavish)
-            between = blend(thrifty, lavish, (budget - low) / (high - low)) if high > budget else thrifty
-            best = min(best, thrifty, between, key=problem.measure)
-            upper = problem.measure(best)
+    constant = problem.constant()
+    assert constant, "every move is allowed"
+    bound = Bound(1, 0, problem.floor)
+    if not (unit := problem.cost(constant)):
+        return constant, bound
+    best = under = over = problem.cheapest
+    raw = upper = problem.metric(best)
+    target = (problem.to_vulnerability(raw) + problem.floor) / 2
+    scaling = Scaling(problem, target, unit)
+    for proof, plan in scaling.anneal(patience=1 + 3 * must_do(problem)):
+        bound = max(bound, proof, key=lambda proof: proof.vulnerability(budget))
+        if plan:
+            # A blend of the latest plans on the two sides of the budget costs exactly the budget.
+            cost = problem.cost(plan)
+            under, over = (plan, over) if cost <= budget else (under, plan)
+            low, high = problem.cost(under), problem.cost(over)
+            between = under.blend(over, (budget - low) / (high - low)) if high > budget else under
+            best = min(best, under, between, key=problem.metric)
+            upper = problem.metric(best)
             # The next plan will waste about half as much as this one, so that much is set aside for it.
-            waste = min(spend - proof.spend(level), budget) / 2
-            level = max(bound.level(budget - waste), problem.floor + (level - problem.floor) / 4)
-            scaling.total = level - problem.offset
-        if upper - problem.metric_of(bound.level(budget)) <= FINEST:
+            waste = min(cost - proof.cost(target), budget) / 2
+            target = max(bound.vulnerability(budget - waste), problem.floor + (target - problem.floor) / 4)
+            scaling.total = target - problem.offset
+        if upper - problem.to_metric(bound.vulnerability(budget)) <= max(tolerance, ROUGH * (raw - upper)):
             break
+    if bound.vulnerability(budget) <= problem.floor:
+        perfect, _ = for_target(problem, problem.floor, constant, 0)
+        best = min(problem.within(perfect, budget), best, key=problem.metric)
     return best, bound
 
 
 class Scaling:
-    """The dual state: a toll for each class at each output, and the price of a unit of level."""
+    """The dual state: a potential for each class at each output, and the price of a unit of vulnerability."""
 
-    def __init__(self, problem: Problem, level: float, unit: float) -> None:
+    def __init__(self, problem: Problem, target: float, unit: float) -> None:
         self.problem, self.unit = problem, unit
         self.costs = problem.in_units(unit)[problem.symbols]
-        self.sizes = problem.loads.sum(axis=1)
         self.rates = problem.prior / problem.loads.sum(axis=0)  # a class's mass for each unit of its load
-        self.total = level - problem.offset  # of the peaks
+        self.total = target - problem.offset  # of the peaks
         self.temperature, self.sweeps = FIRST_TEMPERATURE, 0
         # For perfect privacy any price that is high enough will do, and climbing to one would be slow.
-        self.price = HIGH_PRICE if level < 1e-6 else 0.0
-        self.tolls = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
-        self.base, self.peaks = self.tolls.copy(), np.ones(problem.shape[1])
+        self.price = HIGH_PRICE if target < 1e-6 else 0.0
+        self.potentials = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
+        self.base, self.peaks = self.potentials.copy(), np.ones(problem.shape[1])
 
-    def anneal(self, patience: int = 1) -> Iterator[tuple[Bound, csr_array | None]]:
+    def anneal(self, patience: int = 1) -> Iterator[tuple[Bound, Plan | None]]:
         """Cool step by step. Yield each kernel's bound, and again with its plan if the flows settle."""
         settled = None
         for _ in range(patience * MOST_KERNELS):
@@ -117,56 +127,60 @@ class Scaling:
     def kernel(self) -> tuple[csr_array, float, float]:
         """The kernel from sources to (class, output) pairs, and the Lagrangian's price and minimum.
 
-        The kernel holds for the tolls `base`, at which the largest entry of each row and column is 1.
+        The kernel holds for the potentials `base`, at which the largest entry of each row and column is 1.
         """
         sources, outputs = self.problem.shape
         value, pieces = 0.0, []
         for c, block in enumerate(self.problem.blocks):
-            reduced = self.costs[block] + self.tolls[c]
+            reduced = self.costs[block] + self.potentials[c]
             best = reduced.min(axis=1)
             value += self.problem.mass[block] @ best
             reduced -= best[:, None]
             spare = reduced.min(axis=0)
             reduced -= spare
-            self.base[c] = self.tolls[c] - spare
+            self.base[c] = self.potentials[c] - spare
             kept = np.flatnonzero(reduced < CUT * self.temperature)
             source, output = np.divmod(kept, outputs)
             pieces.append((reduced.ravel()[kept], block.start + source, c * outputs + output))
         reduced, rows, columns = map(np.concatenate, zip(*pieces, strict=True))
         entries = np.exp(reduced / -self.temperature), columns, np.searchsorted(rows, np.arange(sources + 1))
-        return csr_array(entries, shape=(sources, self.tolls.size)), (self.rates @ self.tolls).max(), value
+        return (
+            csr_array(entries, shape=(sources, self.potentials.size)),
+            (self.rates @ self.potentials).max(),
+            value,
+        )
 
     def sweep(self, kernel: csr_array) -> coo_array | None:
         """Scale rows and columns in turn. Return the flows once they settle, or None for a stale kernel."""
-        base, tolls = self.base / self.temperature, self.tolls / self.temperature
+        base, potentials = self.base / self.temperature, self.potentials / self.temperature
         transposed = kernel.T
 
-        def row_scales(tolls: FloatArray) -> FloatArray:
-            return np.log(self.sizes / (kernel @ np.exp(base - tolls).ravel()))
+        def row_scales(potentials: FloatArray) -> FloatArray:
+            return np.log(self.problem.sizes / (kernel @ np.exp(base - potentials).ravel()))
 
-        first = scales = row_scales(tolls)
+        first = scales = row_scales(potentials)
         for _ in range(MOST_SWEEPS // 5):
             self.sweeps += 1
             fitted = self._fit(np.log(transposed @ np.exp(scales)).reshape(base.shape) + base)
-            self.tolls = fitted * self.temperature
-            misplaced = self.rates @ np.minimum(abs(fitted - tolls), 1) @ self.peaks
+            self.potentials = fitted * self.temperature
+            misplaced = self.rates @ np.minimum(abs(fitted - potentials), 1) @ self.peaks
             if misplaced < 0.3 * self.temperature:
                 rows, columns = np.exp(row_scales(fitted)), np.exp(base - fitted).ravel()
                 return (diags_array(rows) @ kernel @ diags_array(columns)).tocoo()
-            tolls = _overshoot(tolls, fitted)
-            scales = _overshoot(scales, row_scales(tolls))
+            potentials = _overshoot(potentials, fitted)
+            scales = _overshoot(scales, row_scales(potentials))
             if abs(scales - first).max() > DRIFT:
                 break
         return None
 
     def _fit(self, offered: FloatArray) -> FloatArray:
-        """Tolls, over the temperature, that cut the log loads on offer down to peaks of the right total.
+        """Potentials, over the temperature, that cut the log loads down to peaks of the right total.
 
-        At each output the tolls, weighted by the rates, add up to the price. Which classes pay there, and the
+        At each output the potentials, weighted by the rates, add up to the price. Which classes pay there, and the
         price itself, are found by Newton's method from their last values.
         """
         price = self.price / self.temperature
-        paying = self.tolls >= np.minimum(self.tolls.max(axis=0), np.finfo(float).tiny)
+        paying = self.potentials >= np.minimum(self.potentials.max(axis=0), np.finfo(float).tiny)
         for _ in range(len(offered) + 10):
             weight = self.rates @ paying
             peaks = (self.rates @ (paying * offered) - price) / weight
@@ -182,17 +196,17 @@ class Scaling:
         return np.maximum(offered - peaks, 0)
 
     def cool(self, before: FloatArray | None) -> FloatArray:
-        """Halve the temperature, and extrapolate the tolls from those `before`. Return the present ones."""
-        settled = self.tolls
+        """Halve the temperature, extrapolate the potentials from those `before`, and return the old ones."""
+        settled = self.potentials
         if before is not None:
-            self.tolls = np.maximum(settled + (settled - before) / 2, 0)
+            self.potentials = np.maximum(settled + (settled - before) / 2, 0)
         self.temperature /= 2
         return settled
 
-    def rounded(self, flows: coo_array) -> csr_array:
+    def rounded(self, flows: coo_array) -> Plan:
         """Trim the flows to the peaks, and put what was trimmed wherever its class has room."""
         sources, outputs = self.problem.shape
-        loads = np.bincount(flows.col, flows.data, self.tolls.size).reshape(self.tolls.shape)
+        loads = np.bincount(flows.col, flows.data, self.potentials.size).reshape(self.potentials.shape)
         kept = np.divide(self.peaks, loads, out=np.ones_like(loads), where=loads > self.peaks)
         trimmed = flows.data * kept.ravel()[flows.col]
         left = np.bincount(flows.row, flows.data - trimmed, sources)
@@ -206,7 +220,7 @@ class Scaling:
             pieces.append((np.diff(ends, prepend=0), block.start + source, output))
         amounts, source, output = map(np.concatenate, zip(*pieces, strict=True))
         shares = amounts / np.bincount(source, amounts)[source]
-        return csr_array((shares, (source, output)), shape=self.problem.shape)
+        return Plan(source[shares > 0], output[shares > 0], shares[shares > 0])
 
 
 def _overshoot(old: FloatArray, new: FloatArray) -> FloatArray:
