@@ -23,6 +23,8 @@ from .models.base import Model as Model
 from .models.binary import BinaryGaussian as BinaryGaussian
 from .models.channel import Channel as Channel
 from .models.channel import renyi_divergence as renyi_divergence
+from .models.estimators import estimate_mutual_information as estimate_mutual_information
+from .models.estimators import estimate_sibson as estimate_sibson
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.multivariate import MultivariateGaussian as MultivariateGaussian
 from .numerics.normal import q_function as q_function
