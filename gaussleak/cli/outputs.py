@@ -1,20 +1,23 @@
 """The files that a command writes: all of them or none, and never over an input."""
 
-import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gaussleak.cli.common import print_json
-from gaussleak.files import replacing
+from gaussleak.files import replacing_all
 
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 output_option = click.option(
-    "-o", "--output", required=True, type=NEW_FILE, help="The table to write: .csv, .tsv or .parquet."
+    "-o",
+    "--output",
+    required=True,
+    type=NEW_FILE,
+    help="The table to write: .csv, .tsv, .xlsx, .parquet or .feather.",
 )
 seed_option = click.option(
     "--seed",
@@ -31,10 +34,8 @@ def drafting(inputs: list[Path], output: Path, *others: Path | None) -> Iterator
     table_format(output)
     paths = [path for path in (output, *others) if path]
     _check_paths(inputs, paths)
-    with ExitStack() as signals, ExitStack() as files:
-        yield {path: files.enter_context(replacing(path)) for path in paths}
-        # Ctrl-C between two of the moves would leave new files beside old ones.
-        signals.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+    with replacing_all(paths) as scratches:
+        yield dict(zip(paths, scratches, strict=True))
 
 
 def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
@@ -42,6 +43,8 @@ def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
     taken = list(inputs)
     for path in outputs:
         for other in taken:
+            if other.is_dir() and other.resolve() in path.resolve().parents:
+                raise ValueError(f"cannot write {path}: it is in the folder that is read; choose another")
             if path.resolve() == other.resolve() or (
                 path.exists() and other.exists() and path.samefile(other)
             ):

@@ -1,5 +1,6 @@
 """The options and the reading that the commands on tables share."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,7 +10,10 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
-file_argument = click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " "}
+KIND_NAMES = {"time": "date or time", "boolean": "boolean", "category": "text"}
+
+file_argument = click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path))
 
 
 def columns_option(*names: str, help: str, **settings: Any) -> Callable[..., Any]:
@@ -29,6 +33,13 @@ _READING_OPTIONS = [
         "--not-missing", multiple=True, metavar="TEXT", help="Text such as NA that is a value here."
     ),
     click.option("--text", multiple=True, metavar="COLUMNS", help="Columns to read as text, not as numbers."),
+    click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    columns_option("--names", help="Names for the columns of a file with no header"),
+    click.option("--quotes/--no-quotes", default=None, help="Whether double quotes enclose cells."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order in dates like 01/02/2024."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet to read, in a workbook with several tables."),
     click.option(
         "--case",
         type=click.Choice(["merge", "keep"]),
@@ -61,6 +72,7 @@ def load_table(
     known: Mapping[str, Collection[str]] | None = None,
     separator: str | None,
     text: Sequence[str],
+    names: Sequence[str],
     case: str | None,
     **reading: Any,
 ) -> LoadedTable:
@@ -69,12 +81,25 @@ def load_table(
     `as_text` takes the values of further options whose columns are to stay text, such as identifiers.
     `known` gives, by column, the spellings that --case merges others into.
     """
-    from gaussleak import tables
+    from gaussleak.tables import variants
+    from gaussleak.tables.options import ReadOptions, is_listed
+    from gaussleak.tables.reading import read_with_notes, source_name
 
-    # Columns on their way out stay text, so that no fault in them stops the reading.
-    unparsed = [name for value in (*drop, *as_text, *text) for name in (value, *value.split(","))]
-    separator = "\t" if separator in (r"\t", "tab") else separator
-    table = tables.read_table(file, separator=separator, text=unparsed, **reading)
+    def spellings(values: Sequence[str]) -> list[str]:
+        return [name for value in values for name in (value, *value.split(","))]
+
+    options = ReadOptions(
+        separator=SEPARATOR_NAMES.get(separator or "", separator),
+        text=spellings(text),
+        names=[name for value in names for name in value.split(",")],
+        # Columns on their way out are not parsed, so that no fault in them stops the reading.
+        unparsed=[name for name in spellings([*drop, *as_text]) if not is_listed(name, spellings(private))],
+        **reading,
+    )
+    table, notes = read_with_notes(file, options)
+    click.echo(
+        f"Read {source_name(file)}: {'; '.join([_contents(table, options.unparsed), *notes])}.", err=True
+    )
     named_columns(table, text, "text column")
     hidden = named_columns(table, private, "private column")
     if private and not hidden:
@@ -83,10 +108,28 @@ def load_table(
     if len(hidden) + len(dropped) == len(table.columns):
         raise ValueError(f"the table has no column besides {', '.join(map(repr, hidden))} and those dropped")
     for name, column in table.items() if case else ():
-        if found := tables.variants(column, (known or {}).get(str(name), ())):
+        found = variants(column, (known or {}).get(str(name), ()))
+        if found and not is_listed(str(name), options.unparsed):
             merged = column.mask(column.isin(found), column.map(found))
             table[name] = merged if case == "merge" else column.astype("category")
     return LoadedTable(table, hidden, dropped)
+
+
+def _contents(table: "pd.DataFrame", unparsed: Collection[str]) -> str:
+    """The number of rows, and of columns by kind."""
+    from gaussleak.tables import column_kind
+    from gaussleak.tables.options import is_listed
+
+    def kind(column: "pd.Series") -> str:
+        if is_listed(str(column.name), unparsed):
+            return "not parsed"
+        if column.dtype.kind in "iuf":
+            return "numeric"
+        return "categorical" if column.dtype == "category" else KIND_NAMES.get(column_kind(column), "numeric")
+
+    kinds = Counter(kind(column) for _, column in table.items())
+    listed = ", ".join(f"{count} {name}" for name, count in kinds.most_common())
+    return f"{len(table):,} rows, {len(table.columns):,} columns ({listed})"
 
 
 def named_columns(table: "pd.DataFrame", values: Sequence[str], argument: str) -> list[str]:

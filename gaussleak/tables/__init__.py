@@ -10,7 +10,8 @@ from gaussleak.tables.columns import (
     split_private,
 )
 from gaussleak.tables.identifiers import is_identifier
-from gaussleak.tables.storage import read_table, table_format, write_table
+from gaussleak.tables.reading import read_table
+from gaussleak.tables.writing import table_format, write_table
 
 __all__ = [
     "Kind",

@@ -7,6 +7,7 @@ import difflib
 import re
 import sys
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -53,23 +54,26 @@ def is_table(value: Any) -> bool:
     return isinstance(value, (pd.DataFrame, pa.Table, pa.RecordBatch, *frames))
 
 
-def from_arrow(rows: pa.Table) -> pd.DataFrame:
-    """An Arrow table in pandas. Whole numbers and booleans keep their type when some are missing."""
+def from_arrow_column(column: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """An Arrow column in pandas. Whole numbers and booleans keep their type when some are missing."""
+    if pa.types.is_decimal(column.type):
+        # A direct cast does not give the nearest float. Whole numbers too long for 64 bits stay text.
+        number, column = pa.float64() if column.type.scale else pa.int64(), column.cast(pa.string())
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(number)
+    if pa.types.is_dictionary(column.type):
+        # polars numbers its categories with unsigned integers, which older versions cannot convert.
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
+    if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+        return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
+    return column.to_pandas(types_mapper=pd.ArrowDtype if pa.types.is_date(column.type) else None)
 
-    def typed(column: pa.ChunkedArray) -> pd.Series:
-        if pa.types.is_decimal(column.type):
-            # The direct cast does not give the nearest float.
-            column = column.cast(pa.string()).cast(pa.float64())
-        if pa.types.is_dictionary(column.type):
-            # polars numbers its categories with unsigned integers, which older versions cannot convert.
-            column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
-        if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
-            return column.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
-        return column.to_pandas(types_mapper=pd.ArrowDtype if pa.types.is_date(column.type) else None)
 
-    table = pd.DataFrame(dict(enumerate(map(typed, rows.columns)))).set_axis(rows.column_names, axis=1)
+def _from_arrow(rows: pa.Table) -> pd.DataFrame:
+    table = pd.DataFrame(dict(enumerate(map(from_arrow_column, rows.columns))), copy=False)
+    table.columns = rows.column_names
     # pandas stores an unnamed index under such a name.
-    return table.loc[:, [not re.fullmatch(r"__index_level_\d+__", name) for name in rows.column_names]]
+    return table.drop(columns=[name for name in table if re.fullmatch(r"__index_level_\d+__", name)])
 
 
 def check_table(table: Any, argument: str = "table") -> pd.DataFrame:
@@ -80,7 +84,7 @@ def check_table(table: Any, argument: str = "table") -> pd.DataFrame:
         )
     if not isinstance(table, pd.DataFrame):
         table = table.collect() if hasattr(table, "collect") else table
-        table = from_arrow(table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table))
+        table = _from_arrow(table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table))
     if len(repeated := table.columns[table.columns.duplicated()]):
         raise ValueError(f"{argument} has more than one column named {repeated[0]!r}; rename all but one")
     return table
@@ -125,6 +129,12 @@ def as_numbers(column: pd.Series) -> FloatArray:
     if not pd.api.types.is_numeric_dtype(column):
         inferred = pd.api.types.infer_dtype(column.dropna())
         if inferred.startswith("date"):
+            if not pd.api.types.is_datetime64_dtype(column.dtype):
+                # pandas 2 would convert dates to nanoseconds, which end in 2262.
+                with suppress(pa.ArrowException):
+                    column = (
+                        pa.array(column, from_pandas=True).cast(pa.timestamp("us"), safe=False).to_pandas()
+                    )
             column = pd.to_datetime(column, utc=True).dt.tz_localize(None) - np.datetime64(0, "s")
         if _KINDS.get(inferred) == "time":
             column = pd.to_timedelta(column).dt.total_seconds()

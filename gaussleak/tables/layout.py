@@ -1,77 +1,130 @@
-"""Where the table is in a delimited text file: its separator and its header.
+"""Finding the header and the rows among the cells of a text file or a sheet."""
 
-DuckDB reads the rows, but is told the layout. Left to guess, it takes the header of a file with semicolons
-and decimal commas for a title, and reads a file with one short row as a single column.
-"""
-
-import csv
 import re
 from collections import Counter
-from typing import NamedTuple
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gaussleak.inputs.spelling import tidy
+from gaussleak.tables.cells import FORMULA_START, MISSING, matches
+from gaussleak.tables.options import ReadOptions
 
-# In order of preference: commas turn up inside cells more often than the others do.
-SEPARATORS = "\t;|,"
-MOST_TITLES = 50
-
-
-class Layout(NamedTuple):
-    """The separator, the column names ("" for none) and the number of lines down to the header's last."""
-
-    separator: str
-    names: list[str]
-    header_line: int
+INSPECTED_ROWS = 200
+# Loosely, a number, a date or a time.
+FIGURES = re.compile(r"[-+−$€£¥]*\.?\d(?:[\d\W]|[eETZ]\b|[eET]\d|[AP]M)*")
+TOTAL = r"(?i)(?:grand |sub-?)?totals?:?|(?:sum|average):?"
 
 
-def find_layout(lines: list[str], separator: str | None = None) -> Layout:
-    """The layout that the first lines of a file show.
-
-    The separator is the one that cuts most rows into the same number of cells. The header is the first row
-    that names every column, though the first may go unnamed, as an index does. Rows above it are titles.
-    """
-    readings = {mark: _rows(lines, mark) for mark in separator or SEPARATORS}
-    agreeing = {mark: _usual_width(rows)[1] for mark, rows in readings.items()}
-    separator = max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else separator or ","
-    rows = readings[separator]
-    if not rows:
+def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict[str, pa.ChunkedArray]:
+    """The text of each column, by name. What is skipped is added to `notes`."""
+    grid = pa.table([pc.utf8_trim_whitespace(cells) for cells in grid.columns], grid.column_names)
+    # A row of dashes is a rule, or a row of units that gives none.
+    empty = np.arange(len(grid))
+    for cells in grid.columns:
+        empty = empty[~matches(cells.take(empty), ".*[^-–—].*" if grid.num_columns > 1 else ".+")]
+    lines = np.delete(np.arange(len(grid)), empty)
+    if not len(lines):
         raise ValueError("it is empty")
-    width = _usual_width(rows)[0]
-    in_use = Counter(i for cells in rows.values() if len(cells) == width for i in _filled(cells))
-    needed = set(in_use) - {0} if len(in_use) > 1 else set(in_use)
-    for place, (line, cells) in enumerate(rows.items()):
-        filled = _filled(cells)
-        if needed <= filled:
-            # Below a title, a row of numbers is more likely data whose header was passed over.
-            if place and any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells):
-                break
-            return Layout(separator, cells, line)
-        if place == MOST_TITLES or len(filled) > max(2, len(in_use) / 2):
+    head = list(zip(*grid.take(lines[:INSPECTED_ROWS]).to_pydict().values(), strict=True))
+    if options.header is False or (options.names and not options.header):
+        titles, start = 0, 0
+        names = [f"column{i + 1}" if cell is not None else "" for i, cell in enumerate(head[0])]
+    else:
+        titles, names = _find_header(head, lines + 1, options)
+        start = titles + 1
+    if options.names:
+        if len(options.names) != (width := sum(map(bool, names))):
+            raise ValueError(f"it has {width} columns, but {len(options.names)} names were given")
+        given = iter(options.names)
+        names = [name and next(given) for name in names]
+    # Footnotes follow an empty row, and fill one cell each.
+    end = 1 + int(max(np.flatnonzero(np.diff(lines) > 1), default=-1))
+    if end <= start or len(names) < 3 or any(matches(c[lines[end] :], ".+").any() for c in grid.columns[1:]):
+        end = len(lines)
+    for count, what in [(titles, "title row"), (len(empty), "empty row"), (len(lines) - end, "footnote")]:
+        notes += [f"skipped {count:,} {what}{'s' * (count > 1)}"] * bool(count)
+    rows = grid.take(lines[start:end]) if len(empty) else grid[start:]
+    return _named(rows, [tidy(name) for name in names], notes)
+
+
+def _find_header(head: list[tuple], lines: np.ndarray, options: ReadOptions) -> tuple[int, list[str]]:
+    """The first row that names every column, though the first may go unnamed, as an index does."""
+    filled = [{i for i, cell in enumerate(row) if cell} for row in head]
+    lengths = [len(row) - row.count(None) for row in head]
+    width = max(Counter(lengths).items(), key=lambda item: (item[0] > 1, item[1], item[0]))[0]
+    in_use = set().union(*(cells for cells, length in zip(filled, lengths, strict=True) if length == width))
+    needed = in_use - {0} or in_use
+    for place, row in enumerate(head):
+        names = [cell or "" for cell in row]
+        sparse = not needed <= filled[place] and len(filled[place]) <= max(2, len(in_use) / 2)
+        if sparse or (names[0].startswith("#") and lengths[place] != width):
+            continue
+        # Below a title, a row with a number is more likely data whose header was passed over.
+        if not options.header and (
+            _looks_like_data(names, head[place + 1 :]) or (place and any(map(FIGURES.fullmatch, names)))
+        ):
             raise ValueError(
-                f"line {line} looks like the header, but gives column {min(needed - filled) + 1} no name. "
-                "Name every column, or delete the line if it is a title."
+                f"no row names every column: line {lines[place]} looks like data"
+                f"{', and those above it name too few' * (place > 0)}. If there is no header, give "
+                "--no-header or --names. If that line is the header, give --header."
             )
-    raise ValueError("no row names every column. Put the names in the first row, and delete any title.")
+        if unnamed := needed - filled[place]:
+            raise ValueError(
+                f"line {lines[place]} looks like the header, but gives column {min(unnamed) + 1} no name. "
+                "Name every column, delete the line if it is a title, or give --no-header if it is data."
+            )
+        return place, names
+    raise ValueError("no row names every column. Put the names in the first row, or give --no-header.")
 
 
-def _rows(lines: list[str], separator: str) -> dict[int, list[str]]:
-    """The rows that are not empty, by the line on which each ends."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = {}
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                rows[reader.line_num] = [tidy(cell) for cell in cells]
-    except csv.Error:  # an overlong cell, as from a wrong separator; the rows before it still count
-        pass
-    return rows
+def _looks_like_data(names: list[str], rows: list[tuple]) -> bool:
+    """Whether the cells of a row are, on balance, like those below them."""
+    whole = [int(name) for name in names if re.fullmatch(r"\d{1,9}", name)]
+    steps = {after - before for before, after in pairwise(whole)}
+    # Names may count up evenly, as years do.
+    counting = len(steps) == 1 and min(steps) > 0 and (len(whole) > 2 or 1900 < whole[0] < whole[1] < 2100)
+    alike = unlike = 0
+    for name, *below in zip(names, *rows, strict=True):
+        cells = Counter(cell for cell in below if cell and cell not in MISSING)
+        if not name or name in MISSING or not cells or (counting and name.isdigit()):
+            continue
+        if sum(map(bool, map(FIGURES.fullmatch, cells))) > len(cells) / 2:
+            alike, unlike = (alike + 1, unlike) if FIGURES.fullmatch(name) else (alike, unlike + 2)
+        elif name in cells:
+            alike += 1
+        elif list(cells.values()).count(1) <= cells.total() / 10:
+            unlike += 1
+    return alike >= max(1, unlike)
 
 
-def _usual_width(rows: dict[int, list[str]]) -> tuple[int, int]:
-    """The most common number of cells above one, and how many rows have it."""
-    widths = Counter(len(cells) for cells in rows.values() if len(cells) > 1)
-    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
-
-
-def _filled(cells: list[str]) -> set[int]:
-    return {i for i, cell in enumerate(cells) if cell}
+def _named(rows: pa.Table, names: list[str], notes: list[str]) -> dict[str, pa.ChunkedArray]:
+    last = max(i for i, name in enumerate(names) if name)
+    if (row := pc.index(rows.column(last).is_null(), True).as_py()) >= 0:
+        raise ValueError(
+            f"row {row + 1} below the header has fewer than {last + 1} cells. Complete it, or delete it "
+            "if it is a note or a total. If a stray quote joins its cells, give --no-quotes."
+        )
+    columns = {}
+    for i, (name, cells) in enumerate(zip(names, rows.columns, strict=True)):
+        if not name and not (filled := matches(cells, ".+")).any():
+            continue
+        if not name and i:
+            raise ValueError(
+                f"row {filled.argmax() + 1} below the header has a value in column {i + 1}, which has no "
+                "name. Name the column, or put quotes around any cell that holds the separator."
+            )
+        notes += ["named the first column 'unnamed'"] * (not name)
+        name = re.sub(f"^'(?={FORMULA_START})", "", name) or "unnamed"
+        if name in columns:
+            raise ValueError(f"more than one column is named {name!r}. Rename all but one.")
+        if (
+            len(cells) > 5
+            and re.fullmatch(TOTAL, end := cells[-1].as_py())
+            and pc.index(cells, end).as_py() == len(cells) - 1
+        ):
+            raise ValueError(f"the last row, {len(cells):,}, looks like a total. Delete it.")
+        columns[name] = cells
+    return columns

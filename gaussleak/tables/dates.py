@@ -1,0 +1,150 @@
+"""Dates and times as people write them.
+
+They are put together from their fields in microseconds, since pandas 2 parses no date after 2262 and
+Arrow's `strptime` takes 30 February for a day in March.
+"""
+
+import datetime
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gaussleak.tables.cells import MANY, MOSTLY, REMEDY, Cells, matches
+
+MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
+MONTHS = {name[:end]: i + 1 for i, name in enumerate(MONTH_NAMES) for end in (3, 4, None)}
+MONTH = "|".join(MONTHS)
+YEAR = r"(?P<c>\d{4}|\d\d)"
+NTH = "(?:st|nd|rd|th)?"
+# Each way to write the three fields of a date, and the orders that they may be in.
+SHAPES = {
+    rf"(?P<a>\d{{4}})[-/.](?P<b>\d\d?|{MONTH})[-/.](?P<c>\d\d?)": ["ymd"],
+    rf"(?P<a>\d\d?)/(?P<b>\d\d?)/{YEAR}": ["dmy", "mdy"],
+    r"(?P<a>\d\d?)-(?P<b>\d\d?)-(?P<c>\d{4})": ["dmy", "mdy"],
+    r"(?P<a>\d\d?)-(?P<b>\d\d?)-(?P<c>\d\d)": ["dmy", "mdy", "ymd"],
+    r"(?P<a>\d\d?)\.(?P<b>\d\d?)\.(?P<c>\d{4})": ["dmy"],
+    r"(?P<a>\d\d)\.(?P<b>\d\d)\.(?P<c>\d\d)": ["dmy"],
+    rf"(?P<a>\d\d?){NTH}[-/. ]*(?P<b>{MONTH})[-/., ]*{YEAR}": ["dmy"],
+    rf"(?P<a>{MONTH})[-/. ]+(?P<b>\d\d?){NTH}[-/, ]+{YEAR}": ["mdy"],
+}
+WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+CLOCK = (
+    r"(?:(?:[T:]|,? +(?:at )?)(?P<hour>\d\d?)"
+    r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?)?\pZ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<zone>[a-z]{1,5})?(?P<offset>[-+]\d\d(?::?[0-5]\d)?)?)?"
+)
+YEARS_AHEAD = 10
+
+
+def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series | None:
+    """A column as times, or None if it holds none. Times with zones are given in UTC."""
+    if not cells.mostly(matches(cells.values, r".*\d.*\d\d.*")):
+        return None
+    for zone in (None, "UTC"):  # ISO 8601 is the most common form, and Arrow reads it fast
+        with suppress(pa.ArrowInvalid):
+            cells.values[:100].cast(kind := pa.timestamp("us", zone))  # failing on every text is slow
+            return cells.values.cast(kind).take(cells.rows).to_pandas()
+    readings = list(_readings(cells.values, order))
+    valid = [~np.isnat(times) & allowed for times, _, allowed in readings]
+    complete = [reading for reading, fits in zip(readings, valid, strict=True) if fits[cells.given].all()]
+    if not complete:
+        if readings and cells.mostly(np.any([~np.isnat(times) for times, *_ in readings], axis=0)):
+            raise cells.fault("dates", max(valid, key=np.sum))
+        return None
+    times, fields, _ = complete[0]
+    if any(not np.array_equal(times, other, equal_nan=True) for other, *_ in complete[1:]):
+        raise ValueError(
+            f"the dates in column {cells.name!r} can be read with day, month and year in more than one "
+            "order. Give it (--date-order dmy, mdy or ymd), or read the column as text (--text)."
+        )
+    if not matches(fields["zone"], "(?i)|z|utc|gmt")[cells.given].all():
+        raise ValueError(
+            f"column {cells.name!r} gives time zones by letters, whose meaning differs between countries. "
+            "Write offsets such as -05:00, or read the column as text (--text)."
+        )
+    zoned = matches(fields["zone"], ".+") | matches(fields["offset"], ".+")
+    if zoned.any() and not zoned[cells.given].all():
+        raise cells.fault("times with a zone", zoned)
+    column = pd.Series(times[cells.rows])
+    if matches(fields["y"], "..").any():
+        notes.append(f"put the years in {cells.name!r} in {_latest_year() - 99} to {_latest_year()}")
+    return column.dt.tz_localize("UTC") if zoned.any() else column
+
+
+def _readings(texts: pa.Array, chosen: str | None) -> Iterator[tuple[np.ndarray, dict[str, pa.Array], bool]]:
+    """For each shape and order: the times or NaT, their fields, and whether `chosen` allows the order."""
+    for shape, orders in SHAPES.items():
+        if not matches(texts, pattern := f"(?i){WEEKDAY}{shape}{CLOCK}").any():
+            continue
+        found = pc.extract_regex(texts, f"^{pattern}$")
+        # Where the month may be a word, the shape itself shows the order.
+        allowed = [chosen] if chosen and MONTH not in shape else orders
+        for order in dict.fromkeys([*allowed, *orders]):
+            names = [*order, *(field.name for field in list(found.type)[3:])]
+            fields = dict(zip(names, found.flatten(), strict=True))
+            yield _times(fields), fields, order in allowed
+
+
+def _latest_year() -> int:
+    """The latest year that two digits can stand for: there are more birth dates than dates far ahead."""
+    return datetime.date.today().year + YEARS_AHEAD
+
+
+def _times(fields: dict[str, pa.Array]) -> np.ndarray:
+    def number(name: str, convert: type = float) -> np.ndarray:
+        coded = pc.dictionary_encode(pc.ascii_lower(fields[name]).fill_null(""))
+        texts = coded.dictionary.to_pylist()
+        values = [MONTHS.get(text) or convert(text or 0) for text in texts]
+        return np.array(values)[coded.indices.to_numpy()]
+
+    year, hour = number("y"), number("hour")
+    latest = _latest_year()
+    year = np.where(matches(fields["y"], ".."), latest - (latest - year) % 100, year)
+    twelve = matches(fields["half"], ".+")
+    possible = hour < np.where(twelve, 13, 24)
+    hour = np.where(twelve, hour % 12 + 12 * matches(fields["half"], "[pP]"), hour)
+    seconds = 3600 * hour + 60 * (number("minute") - number("offset", _minutes)) + number("second")
+    times = _days(year, number("m"), number("d")) + np.round(seconds * 1e6).astype("timedelta64[us]")
+    return np.where(possible, times, np.datetime64("NaT", "us"))
+
+
+def _minutes(offset: str | int) -> int:
+    digits = str(offset).replace(":", "").ljust(5, "0")
+    return (-1 if digits[0] == "-" else 1) * (60 * int(digits[1:3]) + int(digits[3:]))
+
+
+def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Each date, or NaT if the calendar has no such day."""
+    months = (12 * (year - 1970) + month - 1).astype("int64").astype("datetime64[M]")
+    days = months + (day - 1).astype("int64").astype("timedelta64[D]")
+    real = (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+    return np.where(real, days, np.datetime64("NaT", "D")).astype("datetime64[us]")
+
+
+def compact_dates(column: pd.Series) -> pd.Series | None:
+    """A column of whole numbers like 20240131 as dates, or None if it holds anything else.
+
+    Years run from 1800 to 2199, or are 9999. A few other numbers among many dates raise a ValueError.
+    """
+    if column.dtype.kind not in "iuf":
+        return None
+    values = column.to_numpy(float, na_value=np.nan)
+    given = ~np.isnan(values)
+    in_range = ((values > 1800_0000) & (values < 2200_0000)) | (values == 9999_1231)
+    if in_range.sum() < max(1, MOSTLY * given.sum()):
+        return None
+    numbers = np.where(in_range & (values == np.floor(values)), values, 0).astype("int64")
+    days = _days(numbers // 10_000, numbers // 100 % 100, numbers % 100)
+    valid = ~np.isnat(days)
+    if np.array_equal(valid, given):
+        return pd.Series(days, column.index, name=column.name)
+    if len(np.unique(values[valid])) >= max(MANY, MOSTLY * len(np.unique(values[given]))):
+        row = np.argmax(given & ~valid) + 1
+        raise ValueError(
+            f"column {column.name!r} holds dates as 8 digits, but row {row} is not one. {REMEDY}"
+        )
+    return None

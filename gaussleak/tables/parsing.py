@@ -1,0 +1,101 @@
+"""From columns of text to numbers, dates, booleans and text."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gaussleak.tables.cells import MISSING, Cells, matches
+from gaussleak.tables.columns import from_arrow_column
+from gaussleak.tables.dates import parse_dates
+from gaussleak.tables.options import ReadOptions, is_listed
+
+UNITS = "$€£¥%"
+GROUP_SPACES = " '’\u00a0\u202f"
+WHOLE = r"-?\d{1,18}"
+OTHER_MARK = {".": ",", ",": "."}
+# Leading zeros and more digits than 64 bits hold are the signs of a code.
+CODE = r"0\d+|\d{19,}"
+
+
+def _number_pattern(decimal: str) -> str:
+    group = f"[{OTHER_MARK[decimal]}{GROUP_SPACES}]"
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}}"
+    digits = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    prefix = rf"[-+−]?(?:[{UNITS}] ?)?|[{UNITS}] ?-"
+    suffix = rf"(?:[eE][-+]?\d+)?(?:[ \xa0]?[{UNITS}])?"
+    return rf"(?:{prefix})(?:{digits}){suffix}|[-+]?[Ii]nf(?:inity)?"
+
+
+def parse_columns(
+    columns: dict[str, pa.ChunkedArray], separator: str, options: ReadOptions, notes: list[str]
+) -> pd.DataFrame:
+    """Give each column the type that its own cells show."""
+    missing = {*MISSING, *options.missing} - {*options.not_missing}
+    table, unclear, decimal_commas = {}, [], False
+    for name, column in columns.items():
+        cells = Cells(name, column, missing)
+        if is_listed(name, [*options.text, *options.unparsed]):
+            table[name] = cells.as_text()
+        elif marks := _decimal_marks(cells, options.decimal):
+            table[name] = _numbers(cells, marks[0])
+            decimal_commas |= marks == [","]
+            unclear += [cells] * (len(marks) > 1 and not cells.all_match(r"[^.,]*|.*[$£¥].*"))
+        elif cells.all_match("(?i)true|false"):
+            table[name] = from_arrow_column(cells.values.cast(pa.bool_()).take(cells.rows))
+        else:
+            dates = parse_dates(cells, options.date_order, notes)
+            table[name] = cells.as_text() if dates is None else dates
+    # 1.234 and 1,234 were read with a decimal point. That needs a file whose layout goes with that custom.
+    for cells in unclear:
+        if decimal_commas or separator == ";" or (separator != "," and not cells.all_match("[^,]*")):
+            raise ValueError(
+                f"in column {cells.name!r}, row {cells.first_row(matches(cells.values, '.*[.,].*'))} has a "
+                "mark that may set off decimals or thousands. Give the decimal mark (--decimal)."
+            )
+    return pd.DataFrame(table, copy=False)
+
+
+def _decimal_marks(cells: Cells, decimal: str | None) -> list[str]:
+    """The decimal marks under which a column holds numbers, if it does."""
+    numeric = {mark: matches(cells.values, _number_pattern(mark)) for mark in OTHER_MARK}
+    if not cells.mostly(numeric["."] | numeric[","]) or matches(cells.values, CODE).any():
+        return []
+    allowed = {mark: numeric[mark] for mark in decimal or OTHER_MARK}
+    fitting = [mark for mark, fits in allowed.items() if fits[cells.given].all()]
+    if decimal != "," and _holds_lists(cells):
+        if not fitting:
+            return []
+        raise ValueError(
+            f"column {cells.name!r} may hold decimals or lists of choices. Give the decimal mark "
+            "(--decimal , for decimals), or read the column as text (--text)."
+        )
+    if not fitting:
+        raise cells.fault("numbers", max(allowed.values(), key=lambda fits: fits[cells.rows].sum()))
+    return fitting
+
+
+def _holds_lists(cells: Cells) -> bool:
+    """Whether the cells could be a survey's choices, such as 1,3: small numbers in rising order."""
+    if not cells.all_match(r"(?:1?[1-9]|10)(?:,(?:1?[1-9]|10))*") or cells.all_match(r"\d+(?:,5)?"):
+        return False
+    lists = [[*map(int, text.split(","))] for text in cells.values.drop_null().to_pylist()]
+    return all(choices == sorted(set(choices)) for choices in lists)
+
+
+def _numbers(cells: Cells, mark: str) -> pd.Series:
+    """Numbers with the given decimal mark, whole if no cell has one."""
+    texts = cells.values
+    if mark == "," or not cells.all_match(r"[-\d.e]+"):
+        marked = [found for unit in UNITS if (found := matches(texts, f".*{re.escape(unit)}.*")).any()]
+        if len(marked) > 1 or (matches(texts, ".*%.*").any() and not marked[0][cells.given].all()):
+            raise ValueError(
+                f"column {cells.name!r} mixes units: compare rows {cells.first_row(marked[0])} and "
+                f"{cells.first_row(cells.given & ~marked[0])}. Use one unit, or read it as text (--text)."
+            )
+        texts = pc.replace_substring_regex(texts, f"[+{UNITS}{GROUP_SPACES}{OTHER_MARK[mark]}]", "")
+        texts = pc.replace_substring(pc.replace_substring(texts, "−", "-"), ",", ".")
+    whole = np.array_equal(matches(texts, WHOLE), cells.given)
+    return from_arrow_column(texts.cast(pa.int64() if whole else pa.float64()).take(cells.rows))
