@@ -1,0 +1,237 @@
+"""The scikit-learn transformer."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import as_array, from_library
+from gaussleak.tables.columns import check_table, is_table
+from gaussleak.transformer.candidates import FEWEST_PEOPLE
+from gaussleak.transformer.result import rounded_up
+from gaussleak.transformer.rows import Rows
+from gaussleak.transformer.search import Search
+
+
+class TablePrivatizer(TransformerMixin, BaseEstimator):
+    """A transformer that hides the private columns from every model built on its output.
+
+    Each row is replaced by one of a few rows with the same columns, less the private ones. With `y` they keep
+    what predicts `y`, and without it they stay close to the input. The same row always gives the same output.
+
+    The certificate is an average over new people from the same population, and covers one row of each. It is
+    not differential privacy, and does not cover a join with other data on the same people.
+
+    Parameters
+    ----------
+    private : column name or list
+        The columns to hide, or their positions in an array. `X` has them in `fit`, and need not afterwards.
+        Several are hidden as one label, whose classes are their combinations.
+    max_balanced_accuracy : float, optional
+        The highest certificate allowed. Chance is one over the number of classes. The default aims at 1.1
+        times chance, or as near to that as the number of people can certify.
+    budget : float, optional
+        In place of that, the most distortion allowed on `X`, as `release` measures it. `y` is then ignored.
+    sees_label : bool
+        Whether `transform` reads the private columns too, which keeps the rows closer.
+    drop : column name or list, optional
+        Columns to leave out. Identifiers and free text are refused until they are dropped.
+    person : column name or False, optional
+        The column that says who each row is, where people have several rows. It is left out of the output.
+        By default it is looked for among the columns, and False says that there is none.
+    bands : dict, optional
+        For a private column of measurements, the edges of its bands or their number. The default is 4.
+    weights : dict, optional
+        Factors on the distortion of columns, by name. The others have 1.
+    allow_copies : bool
+        Whether rows that repeat far more often than chance explains are different people.
+    strict : bool
+        Whether a limit or budget that cannot be met is refused. If not, the nearest useful one is taken, and
+        the certificate and the mechanism's distortion say what was reached.
+    random_state : int, Generator or RandomState, optional
+        A seed repeats the fit, and is of no use without the raw table.
+
+    Attributes
+    ----------
+    certified_balanced_accuracy_ : float
+        With 95% confidence, no attacker reads the label from a new person's output more accurately.
+    certified_parity_gap_ : float
+        What that implies for the demographic-parity gap of every model built on the output.
+    mechanism_ : TableMechanism
+        The fitted mechanism, which can be saved.
+    person_ : column name or None
+        The column by which people were counted.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, gaussleak as gl
+    >>> rng = np.random.default_rng(0)
+    >>> male, skill = rng.random(3000) < 0.5, rng.normal(size=3000)
+    >>> X = pd.DataFrame({"score": skill + male, "height": rng.normal(163 + 13 * male, 7), "male": male})
+    >>> privatizer = gl.TablePrivatizer(private="male", max_balanced_accuracy=0.6).fit(X, skill > 0)
+    >>> privatizer.certified_balanced_accuracy_ <= 0.6
+    True
+    >>> list(privatizer.transform(X[["score", "height"]]))
+    ['score', 'height']
+    """
+
+    def __init__(
+        self,
+        private: Any = None,
+        *,
+        max_balanced_accuracy: float | None = None,
+        budget: float | None = None,
+        sees_label: bool = False,
+        drop: Any = (),
+        person: Any = None,
+        bands: Mapping[Any, Any] | None = None,
+        weights: Mapping[Any, float] | None = None,
+        allow_copies: bool = False,
+        strict: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.private = private
+        self.max_balanced_accuracy = max_balanced_accuracy
+        self.budget = budget
+        self.sees_label = sees_label
+        self.drop = drop
+        self.person = person
+        self.bands = bands
+        self.weights = weights
+        self.allow_copies = allow_copies
+        self.strict = strict
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the mechanism on some of the people, and certify it on the others.
+
+        Parameters
+        ----------
+        X : table or array
+            A pandas, polars or Arrow table, or an array or tensor of numbers, with the private columns.
+        y : array-like, optional
+            The task: classes, or numbers. Whole numbers with up to 20 different values count as classes.
+
+        Returns
+        -------
+        TablePrivatizer
+            Itself. A limit that cannot be met raises a ValueError that says what can.
+        """
+        limit, budget, strict = self.max_balanced_accuracy, self.budget, checks.flag("strict", self.strict)
+        if limit is not None and budget is not None:
+            raise ValueError("give at most one of budget and max_balanced_accuracy")
+        if limit is not None:
+            limit = checks.scalar("max_balanced_accuracy", checks.probability("max_balanced_accuracy", limit))
+        if budget is not None:
+            budget = checks.scalar("budget", checks.nonnegative("budget", budget))
+        table = _as_table(X, least_columns=2)
+        search = self._search(table, y if budget is None else None)
+        if budget is not None:
+            mechanism = search.for_budget(budget)
+            if strict and mechanism.distortion > budget:
+                raise ValueError(
+                    f"a budget of {budget:g} cannot be met. Each released row stands for many, and on this "
+                    f"table that alone needs about {rounded_up(mechanism.distortion)}"
+                )
+        elif limit is None or not strict:
+            mechanism = search.for_limit(
+                search.default_limit() if limit is None else max(limit, search.reachable())
+            )
+        elif (mechanism := search.for_limit(limit)).certified_balanced_accuracy > limit:
+            raise ValueError(
+                f"a balanced accuracy of {limit:g} cannot be certified: about "
+                f"{rounded_up(max(search.reachable(), mechanism.certified_balanced_accuracy))} can be reached, and chance is "
+                f"{1 / len(mechanism.classes):.3g}. More people in the smallest class bring the two closer"
+            )
+        self.mechanism_, self.person_, self._columns = mechanism, search.rows.person, table.columns
+        self._released = table.columns.get_indexer(search.rows.features.columns)
+        self.certified_balanced_accuracy_ = mechanism.certified_balanced_accuracy
+        self.certified_parity_gap_ = mechanism.certified_parity_gap
+        self.n_features_in_ = table.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in table.columns):
+            self.feature_names_in_ = np.array(table.columns, dtype=object)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Replace each row by the one that stands for it.
+
+        Parameters
+        ----------
+        X : table or array
+            A table's columns are found by name. An array has all the columns of `fit`, or the released ones.
+
+        Returns
+        -------
+        DataFrame or array
+            The released columns in the order of the rows, with a table's index. An array gives an array.
+        """
+        check_is_fitted(self)
+        table = _as_table(X, least_columns=1)
+        if is_table(X):
+            return self.mechanism_.privatize(table).set_axis(table.index)
+        if table.shape[1] not in (self.n_features_in_, len(self._released)):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but TablePrivatizer is expecting {self.n_features_in_} "
+                f"features as input, or the {len(self._released)} that it releases"
+            )
+        names = self._columns if table.shape[1] == self.n_features_in_ else self._columns[self._released]
+        return self.mechanism_.privatize(table.set_axis(names, axis=1)).to_numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the released columns.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            Names for the columns of `fit`. An array's columns are otherwise x0, x1 and so on.
+
+        Returns
+        -------
+        array of str
+        """
+        check_is_fitted(self)
+        known = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            input_features = [f"x{j}" for j in range(self.n_features_in_)] if known is None else known
+        if len(input_features) != self.n_features_in_:
+            raise ValueError(
+                f"input_features should have length equal to number of features ({self.n_features_in_}), "
+                f"got {len(input_features)}"
+            )
+        if known is not None and not np.array_equal(known, input_features):
+            raise ValueError("input_features is not equal to feature_names_in_")
+        return np.array(input_features, dtype=object)[self._released]
+
+    def _search(self, table: pd.DataFrame, y: Any) -> Search:
+        if len(table) < FEWEST_PEOPLE:
+            raise ValueError(
+                f"too few rows: X has {len(table)} sample(s), and needs at least {FEWEST_PEOPLE}"
+            )
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = int(seed.randint(2**31))
+        rows = Rows.of(table, self.private, self.drop, self.bands, self.person, self.allow_copies)
+        return Search(rows, y, self.weights, checks.flag("sees_label", self.sees_label), seed)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _as_table(X: Any, least_columns: int) -> pd.DataFrame:
+    if is_table(X):
+        return check_table(X, "X")
+    if from_library(X, "torch", "Tensor") or isinstance(X, np.ma.MaskedArray):
+        X = as_array(X)
+    array = check_array(
+        X, dtype=None, ensure_all_finite=False, ensure_min_features=least_columns, input_name="X"
+    )
+    return pd.DataFrame(array, copy=False)

@@ -1,0 +1,124 @@
+"""Checking the table that a mechanism is fitted to, and splitting its people."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.inputs.labels import encode_labels, label_series
+from gaussleak.numerics.splitting import rank_in_class, stratified_split
+from gaussleak.tables.columns import as_numbers, column_kind, find_column
+from gaussleak.tables.identifiers import person_column
+from gaussleak.tables.private import MOST_CLASSES, PrivateColumn, find_columns, joint_classes, private_columns
+from gaussleak.tables.validation import check_distinct, check_releasable
+from gaussleak.transformer.classes import Classes
+from gaussleak.transformer.copies import check_copies
+
+# A task of whole numbers with no more different values than this is one of classes.
+MOST_TASK_CODES = 20
+MOST_TASK_CLASSES = 256
+# More people than this, over all classes, would hardly tighten a certificate.
+MOST_HELD_OUT = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The columns to release, and each row's class (or -1) and person. `person` names the people's column."""
+
+    features: pd.DataFrame
+    classes: Classes
+    labels: IntArray
+    people: IntArray
+    person: Hashable | None
+
+    @classmethod
+    def of(
+        cls, table: pd.DataFrame, private: Any, drop: Any, bands: Any, person: Any, allow_copies: bool
+    ) -> "Rows":
+        check_distinct("column names", table.columns)
+        hidden = private_columns(table, private, bands)
+        others = table.drop(columns=[column.name for column in hidden])
+        dropped = find_columns(table.columns, drop, "dropped column")
+        person = _person(others, hidden, dropped, person)
+        features = others.loc[:, [name not in dropped and name != person for name in others]]
+        if features.columns.empty:
+            raise ValueError("the table has no column besides the private ones and those dropped")
+        check_releasable(features)
+        labels, people = joint_classes(np.array([column.codes for column in hidden])), np.arange(len(table))
+        if person is not None:
+            # A row that names no one is a person of its own.
+            named, _ = pd.factorize(table[person])
+            people, _ = pd.factorize(np.where(named < 0, len(table) + people, named))
+        labelled = np.flatnonzero(labels >= 0)
+        firsts = labelled[np.unique(people[labelled], return_index=True)[1]]
+        if not checks.flag("allow_copies", allow_copies) and len(firsts):
+            check_copies(features.iloc[firsts], labels[firsts])
+        return cls(features, Classes.of(hidden, labels), labels, people, person)
+
+    def split(self, most: int, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
+        """At most `most` fitting rows, and one row each of as many other people of every class.
+
+        Those held out number half of the smallest class. The fitting rows are in random order.
+        """
+        checks.count(
+            "the number of classes that the private columns make", len(self.classes), 2, MOST_CLASSES
+        )
+        order = rng.permutation(len(self.labels))
+        labelled = order[self.labels[order] >= 0]
+        chosen = labelled[np.unique(self.people[labelled], return_index=True)[1]]
+        counts = np.bincount(self.labels[chosen], minlength=len(self.classes))
+        if counts.min() < 2:
+            raise ValueError(
+                "each class of the private columns needs at least 2 people, one to fit and one to certify, "
+                f"but the class in row {np.argmax(self.labels == counts.argmin()) + 1} has no other. Merge "
+                "rare labels, use wider bands, or delete a row that is not a person"
+            )
+        size = min(counts.min() // 2, MOST_HELD_OUT // len(counts))
+        held_out = chosen[stratified_split(self.labels[chosen], np.full(len(counts), size), rng)[0]]
+        fitting = order[~np.isin(self.people[order], self.people[held_out])]
+        # Where rows must go, they go mostly from the large classes.
+        groups = self.labels[fitting] + 1
+        turns = rank_in_class(groups) / np.sqrt(np.bincount(groups))[groups]
+        return fitting[np.sort(np.argsort(turns, kind="stable")[:most])], held_out
+
+
+def _person(others: pd.DataFrame, hidden: list[PrivateColumn], dropped: list[Hashable], given: Any) -> Any:
+    """The column that says who each row is: the one given, or a dropped one whose values show repeats."""
+    if given is False:
+        return None
+    if given is not None:
+        if pd.api.types.is_list_like(given) and not isinstance(given, tuple):
+            raise ValueError("person must be the name of one column of the table")
+        return find_column(others.columns, given, "person column")
+    found = [name for column in hidden if (name := person_column(others, column.codes)) is not None]
+    if kept := [name for name in found if name not in dropped]:
+        raise ValueError(
+            f"column {kept[0]!r} seems to say who each row is, with several rows a person, and cannot be "
+            "released. Name it as the person (person=, --person), or if it is something else, say that each "
+            "row is a different person (person=False, --no-person)"
+        )
+    return found[0] if found else None
+
+
+def task_targets(y: Any, table: pd.DataFrame, fitting: IntArray) -> FloatArray | None:
+    """`y` on the fitting rows, as indicators of classes or as one standardised column. Unknown rows are NaN.
+
+    None means that `y` does not vary there.
+    """
+    whole = label_series(y, "y", rows=table).rename("y")
+    if len(whole) != len(table):
+        raise ValueError(f"y must have a value for each of the {len(table):,} rows, got {len(whole):,}")
+    kind, column = column_kind(whole), whole.iloc[fitting]
+    if kind in ("number", "time") or (kind == "whole" and column.nunique() > MOST_TASK_CODES):
+        values = as_numbers(whole)[fitting]
+        if column.nunique() < 2:
+            return None
+        values = values / np.nanmax(abs(values))
+        return ((values - np.nanmean(values)) / np.nanstd(values))[:, None]
+    codes, classes = encode_labels(column, "y", least=0)
+    checks.count("the number of classes in y", len(classes), most=MOST_TASK_CLASSES)
+    return np.where(codes[:, None] < 0, np.nan, np.eye(len(classes))[codes]) if len(classes) > 1 else None
