@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import Real, Seed, freeze, plain, show
-from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import ExactMechanism, labelled
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, freeze, plain, show
+from gaussleak.mechanisms.allowance import ShiftBound
+from gaussleak.mechanisms.continuous import ContinuousMechanism
 from gaussleak.mechanisms.goals import Goal, check_goal, takes_model
+from gaussleak.mechanisms.guard import last_bits
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.binary import BinaryGaussian
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class AffineMechanism(ExactMechanism):
+class AffineMechanism(ContinuousMechanism):
     """Z = X + (1-C)·beta0 - C·beta1 + gamma·N for a standard normal N, equations (10) and (50).
 
     The shifts may have either sign, and the parameters broadcast with the model's.
@@ -64,9 +65,8 @@ class AffineMechanism(ExactMechanism):
         moved = mu0 + self.beta0
         # Shifts that add up to the gap leave equal means, whatever the rounding of each.
         closed = self.beta0 + self.beta1 == mu1 - mu0
-        return BinaryGaussian(
-            p, moved, np.where(closed, moved, mu1 - self.beta1), np.hypot(sigma, self.gamma)
-        )
+        law = BinaryGaussian(p, moved, np.where(closed, moved, mu1 - self.beta1), np.hypot(sigma, self.gamma))
+        return law._with_classes(self.model)
 
     def _scalars(self) -> tuple[float, ...]:
         return tuple(checks.scalar(name, getattr(self, name)) for name in ("beta0", "beta1", "gamma"))
@@ -75,27 +75,24 @@ class AffineMechanism(ExactMechanism):
         """`sibson` to `digits` significant digits, as an mpmath number, for a single mechanism."""
         return self.model._sibson_precise(alpha, digits, base, *self._scalars())
 
-    def privatize(
-        self, x: ArrayLike, c: Any = None, *, rng: Seed = None, allow_discrete: bool = False
-    ) -> Real:
-        """Release the values `x`, whose labels `c` are 0 or 1.
+    def _move(self, x: FloatArray, codes: IntArray, rng: np.random.Generator) -> FloatArray:
+        z = x + np.array([self.beta0, -self.beta1])[codes]
+        return rng.normal(z, self.gamma) if self.gamma else z
 
-        Whole numbers, coarsely rounded and heavily repeated values are refused, since a shift exposes their
-        label; `allow_discrete=True` accepts that. The leakage figures hold only if x follows the model.
-        """
-        beta0, beta1, gamma = self._scalars()
-        _, mu0, mu1, sigma = self.model._scalars()
-        (values, labels), generator = labelled(x, c), checks.generator(rng)
-        if by_label := beta0 != -beta1:
-            gamma = max(gamma, guard.last_bits(max(abs(mu0), abs(mu1)), sigma))
-        safe = guard.continuous(
-            values, generator, allow_discrete=allow_discrete, moved=by_label, spread=sigma
-        )
-        z = safe + np.array([beta0, -beta1])[labels] + generator.normal(0, gamma, len(values))
-        return plain(z.reshape(np.shape(x)))
+    @property
+    def _reach(self) -> Real:
+        return abs(self.beta0 + self.beta1)
+
+    @property
+    def _dither(self) -> Real:
+        return last_bits(max(abs(self.model.mu0), abs(self.model.mu1)), self.model.sigma) * (self._reach > 0)
+
+    def _bound(self) -> ShiftBound:
+        assert self.model.fitted
+        return ShiftBound(self.model.fitted, self.released.separation)
 
 
-@takes_model(BinaryGaussian)
+@takes_model(BinaryGaussian, tighten=False)
 def optimal_affine(
     model: BinaryGaussian,
     D: ArrayLike | None = None,

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import Real
+from gaussleak.mechanisms.allowance import unreachable, widened
 from gaussleak.models.base import Model, unpacked_from
 from gaussleak.models.measures import Measures
 
@@ -53,11 +55,13 @@ def check_goal(
 
 
 def takes_model(
-    kind: type[Model], *others: type[Model]
+    kind: type[Model], *others: type[Model], tighten: bool = True
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Let `optimiser(model, ...)` also take the parameters of a `kind`, by position or name, for its model.
 
     A whole model must be a `kind` or one of the `others`. A fitted model stays one when unpacked with `*`.
+    A target for a fitted model is lowered by the allowance that the mechanism will add to its figures, unless
+    `tighten` is False, which leaves that to the optimiser.
     """
     names, kinds = list(inspect.signature(kind).parameters), (kind, *others)
 
@@ -76,8 +80,21 @@ def takes_model(
             if not isinstance(model, kinds):
                 allowed = " or ".join(each.__name__ for each in kinds)
                 raise ValueError(f"model must be a {allowed}, got {type(model).__name__}")
+            if tighten and model.fitted and options.get("target") is not None:
+                goal = check_goal(None, options["target"], options.get("metric", "map"), options.get("alpha"))
+                options["target"] = _tightened(model, goal)
             return optimiser(model, *args, **options)
 
         return optimise
 
     return decorate
+
+
+def _tightened(model: Model, goal: Goal) -> Real:
+    """The target that a fitted model must meet for the true one to meet the goal's."""
+    floor = model.priors.max() if goal.alpha is None else 0.0
+    if np.any((least := widened(model, floor, goal.alpha)) > goal.target):
+        raise unreachable(model, least)
+    lowered = np.maximum(widened(model, goal.target, goal.alpha, -1) * (1 - 1e-12), floor)
+    # A target that even the raw data meet costs nothing.
+    return np.where(widened(model, goal.measure(model), goal.alpha) <= goal.target, goal.target, lowered)[()]

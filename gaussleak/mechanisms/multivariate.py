@@ -8,19 +8,18 @@ is the budget itself. A few Cholesky factors then take the place of a solver.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, Real, Seed, freeze, show
-from gaussleak.mechanisms import guard
-from gaussleak.mechanisms.base import ExactMechanism
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, freeze, show
+from gaussleak.mechanisms.allowance import ShiftBound
+from gaussleak.mechanisms.continuous import ContinuousMechanism
 from gaussleak.mechanisms.goals import check_goal, takes_model
+from gaussleak.mechanisms.guard import last_bits
 from gaussleak.mechanisms.targets import meeting_target
 from gaussleak.models.multivariate import MultivariateGaussian, cholesky
 
@@ -30,7 +29,7 @@ MOST_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class MultivariateMechanism(ExactMechanism):
+class MultivariateMechanism(ContinuousMechanism):
     """Z = X + (1-C)·beta0 - C·beta1 + N·gamma, for one standard normal number N.
 
     `shift` = beta0 + beta1 is split between the classes at least cost. `gamma` is a vector, so the noise has
@@ -79,35 +78,30 @@ class MultivariateMechanism(ExactMechanism):
         gap, moved = mu1 - mu0, mu0 + self.beta0
         left = np.where(abs(gap - self.shift) <= 4 * np.spacing(abs(gap)), 0, gap - self.shift)
         noisy = cov + np.outer(self.gamma, self.gamma) if self.gamma.any() else cov
-        return MultivariateGaussian(p, moved, moved + left, noisy)
+        return MultivariateGaussian(p, moved, moved + left, noisy)._with_classes(self.model)
 
-    def privatize(
-        self, x: ArrayLike, c: Any = None, *, rng: Seed = None, allow_discrete: bool = False
-    ) -> FloatArray:
-        """Release the rows `x`, of shape (rows, columns), whose labels `c` are 0 or 1.
+    def _move(self, x: FloatArray, codes: IntArray, rng: np.random.Generator) -> FloatArray:
+        z = x + np.array([self.beta0, -self.beta1]).take(codes, axis=0)
+        return z + rng.standard_normal((len(z), 1)) * self.gamma if self.gamma.any() else z
 
-        A column that would move is refused if it holds whole numbers, coarsely rounded or heavily repeated
-        values, since a shift exposes their label; `allow_discrete=True` accepts that. The leakage figures
-        hold only if x follows the model.
-        """
-        rows, (_, mu0, mu1, cov) = self.model.rows(x), self.model
-        labels, generator = checks.labels("c", c, 2, (len(rows),)), checks.generator(rng)
-        means, sigmas, moved = np.array([mu0, mu1]), np.sqrt(cov.diagonal()), self.shift != 0
-        # A column that is constant in each class, just as the model says, has no grid to expose.
-        as_modelled = sigmas == 0
-        as_modelled[as_modelled] = (rows[:, as_modelled] == means[:, as_modelled][labels]).all(axis=0)
-        z = np.array([self.beta0, -self.beta1])[labels]
-        z += guard.continuous(
-            rows, generator, allow_discrete=allow_discrete, moved=moved & ~as_modelled, spread=sigmas
-        )
-        if self.gamma.any():
-            z += generator.normal(size=(len(z), 1)) * self.gamma
-        # A shift leaves its trace in the last bits of a float, and in exact relations between columns.
-        z += generator.normal(size=z.shape) * moved * guard.last_bits(abs(means).max(axis=0), sigmas)
-        return z
+    @property
+    def _reach(self) -> FloatArray:
+        return abs(self.shift)
+
+    @property
+    def _dither(self) -> FloatArray:
+        sizes = np.maximum(abs(self.model.mu0), abs(self.model.mu1))
+        return last_bits(sizes, self.model._spreads) * (self.shift != 0)
+
+    def _bound(self) -> ShiftBound:
+        assert self.model.fitted
+        if self.model._underdetermined:
+            return ShiftBound(self.model.fitted, math.inf)
+        plain = self.model._plain
+        return ShiftBound(self.model.fitted, replace(self, model=plain).released.separation, plain._rank)
 
 
-@takes_model(MultivariateGaussian)
+@takes_model(MultivariateGaussian, tighten=False)
 def optimal_multivariate(
     model: MultivariateGaussian,
     D: float | None = None,

@@ -29,7 +29,7 @@ GRID_POINTS = 9
 GRID_ZOOMS = 22
 
 
-@takes_model(BinaryGaussian)
+@takes_model(BinaryGaussian, tighten=False)
 def optimal_noisy_affine(
     model: BinaryGaussian,
     D: ArrayLike | None = None,

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import erfinv
 
 from gaussleak.inputs.arrays import Real, plain
-from gaussleak.mechanisms.base import ExactMechanism
+from gaussleak.mechanisms.allowance import unreachable
+from gaussleak.mechanisms.continuous import ContinuousMechanism
 from gaussleak.mechanisms.goals import Goal
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.numerics.two_gaussians import APART
 
-AnyMechanism = TypeVar("AnyMechanism", bound=ExactMechanism)
+AnyMechanism = TypeVar("AnyMechanism", bound=ContinuousMechanism)
+HALVINGS = 16
 
 
 def check_reachable(p: Real, goal: Goal) -> None:
@@ -51,7 +53,22 @@ def meeting_target(
     for step in np.geomspace(1e-15, 1, 16):
         mechanism = reaching(d)
         over = (goal.measure(mechanism) > goal.target) & (d > 0)
+        if mechanism.model.fitted:
+            return _allowing_for_fit(goal, reaching, d)
         if not np.any(over):
             return mechanism
         d = np.where(over, d * (1 - step), d)
     return reaching(d)
+
+
+def _allowing_for_fit(goal: Goal, reaching: Callable[[Real], AnyMechanism], high: Real) -> AnyMechanism:
+    """Bisect for the greatest separation, up to `high`, at which a fitted model's bound meets the target."""
+    least = goal.measure(closed := reaching(0 * high))
+    if np.any(least > goal.target):
+        raise unreachable(closed.model, least)
+    low = np.where(goal.measure(reaching(high)) <= goal.target, high, 0)
+    for _ in range(HALVINGS):
+        middle = (low + high) / 2
+        met = goal.measure(reaching(middle)) <= goal.target
+        low, high = np.where(met, middle, low), np.where(met, high, middle)
+    return reaching(low)

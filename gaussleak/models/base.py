@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,10 +18,17 @@ from gaussleak.models.measures import Measures
 
 @dataclass(frozen=True)
 class Fit:
-    """The labels that a model was fitted to, and the number of rows that had each."""
+    """The labels that a model was fitted to, the rows with each, and whether they share a spread."""
 
     classes: tuple[Any, ...]
     sizes: tuple[int, ...]
+    pooled: bool
+
+    @property
+    def freedom(self) -> IntArray:
+        """The degrees of freedom behind each class's spread."""
+        each = np.array(self.sizes) - 1
+        return np.full_like(each, each.sum()) if self.pooled else each
 
 
 class Model(Measures):
@@ -44,6 +52,8 @@ class Model(Measures):
     """
 
     fitted: Fit | None = None
+    # The labels, unless they are just 0, 1, 2 and so on.
+    _classes: tuple[Any, ...] | None = None
 
     if TYPE_CHECKING:  # read-only, so that a field or a property may supply it
 
@@ -53,7 +63,7 @@ class Model(Measures):
     @property
     def classes(self) -> tuple[Any, ...]:
         """The label of each class."""
-        return self.fitted.classes if self.fitted else tuple(range(len(self.priors)))
+        return self._classes or tuple(range(len(self.priors)))
 
     @abstractmethod
     def sample(self, n: int, *, rng: Seed = None) -> tuple[Any, Any]:
@@ -81,16 +91,21 @@ class Model(Measures):
         (1000,) 3
         """
 
+    @property
+    def _numbered(self) -> bool:
+        """Whether the classes have no labels of their own."""
+        return self._classes is None and self.classes == tuple(range(len(self.priors)))
+
     def _labels(self, codes: IntArray) -> np.ndarray:
         """The labels that the codes stand for."""
-        if self.fitted is None:
+        if self._numbered:
             return codes
         uniform = len(set(map(type, self.classes))) == 1 and np.isscalar(self.classes[0])
         return (np.array(self.classes) if uniform else np.fromiter(self.classes, object))[codes]
 
     def _codes(self, c: Any, rows: Any = None) -> IntArray:
         """The class of each label. An unfitted model also takes a full set of any labels, sorted."""
-        if self.fitted is None:
+        if self._numbered:
             labels = encode_labels(c, least=0, rows=rows)
             if len(labels.classes) == len(self.priors) and not labels.unlabelled:
                 return labels.codes
@@ -98,7 +113,12 @@ class Model(Measures):
 
     def _with_fit(self, fitted: Fit | None) -> Self:
         """Record the fit on a model that has just been made."""
-        freeze(self, fitted=fitted)
+        freeze(self, fitted=fitted, _classes=fitted and fitted.classes)
+        return self
+
+    def _with_classes(self, other: Model) -> Self:
+        """Give a model that has just been made the labels of another."""
+        freeze(self, _classes=other._classes)
         return self
 
     def _unpacked(self, prior: Real, *others: Real) -> Iterator[Real]:
@@ -129,18 +149,39 @@ def unpacked_from(parameters: list[Any]) -> Any:
 
 
 class ContinuousModel(Model):
-    """A model with a density, whose rows can be turned into independent standard normal scores and back."""
+    """A model with a density, whose rows can be turned into standard normal scores and back."""
 
     # () for a model on the line, and (columns,) otherwise.
     _row_shape: tuple[int, ...] = ()
+    # Whether the rows of a fit were too few to estimate every direction's variance.
+    _underdetermined: bool = False
 
     @abstractmethod
     def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
-        """The scores of rows of the given classes. On the line they are Φ⁻¹(F_c(x)), perhaps infinite."""
+        """Φ⁻¹(F_c(x)) for each column of rows of the given classes. It is infinite where x cannot be."""
 
     @abstractmethod
     def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
         """The inverse of `_scores`."""
+
+    @property
+    def _plain(self) -> ContinuousModel:
+        """A fitted model as the plain estimates give it, with no shrinkage."""
+        return self
+
+    @property
+    def _spreads(self) -> FloatArray:
+        """Each column's typical spread within a class."""
+        codes = np.arange(len(self.priors))
+        high, low = (self._values(np.full(len(codes), score), codes) for score in (1.0, -1.0))
+        return np.array([math.hypot(*np.sqrt(self.priors) * (high - low) / 2)])
+
+    def _blurred(
+        self, x: FloatArray, codes: IntArray, shares: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """Add noise of these shares of the spread, and draw the rows in so that each class keeps its law."""
+        scores = np.sqrt(1 - shares**2) * self._scores(x, codes)
+        return self._values(scores + shares * rng.standard_normal(len(x)), codes)
 
     def _rows(self, x: Any) -> FloatArray:
         """`x` as finite floats, with one row along the first axis. On the line, each entry is a row."""
@@ -161,17 +202,20 @@ class ContinuousModel(Model):
         return codes
 
 
-def rows_to_fit(x: Any, c: Any, ndim: int, classes: int | None = None) -> tuple[FloatArray, IntArray, Fit]:
-    """The checked arguments of a model's `fit`: the rows, their class codes, and the record of the fit."""
+def rows_to_fit(x: Any, c: Any, *, ndim: int, pooled: bool) -> tuple[FloatArray, IntArray, Fit]:
+    """The checked arguments of a model's `fit`: the rows, their class codes, and the record of the fit.
+
+    A `pooled` model has just two classes, with one spread.
+    """
     rows = np.asarray(checks.finite("x", x))
     rows = checks.dimensions("x", rows[:, 0] if ndim == 1 and rows.shape[1:] == (1,) else rows, ndim)
-    labels = encode_labels(c, least=classes or 1, rows=x)
+    labels = encode_labels(c, least=2 if pooled else 1, rows=x)
     if len(labels.codes) != len(rows):
         raise ValueError(
             f"c must have one label for each of the {len(rows)} rows of x, got {len(labels.codes)}"
         )
     if labels.unlabelled:
         raise ValueError(f"c must have a label in every row, but has none at index {np.argmin(labels.codes)}")
-    if classes and len(labels.classes) != classes:
-        raise ValueError(f"c must have {classes} different labels, got {len(labels.classes)}")
-    return rows, labels.codes, Fit(labels.classes, tuple(labels.counts.tolist()))
+    if pooled and len(labels.classes) != 2:
+        raise ValueError(f"c must have 2 different labels, got {len(labels.classes)}")
+    return rows, labels.codes, Fit(labels.classes, tuple(labels.counts.tolist()), pooled)

@@ -51,7 +51,7 @@ class BinaryGaussian(ContinuousModel):
 
         The fitted model's figures are exact for that model, and only as good as its fit to the data.
         """
-        values, labels, fitted = rows_to_fit(x, c, ndim=1, classes=2)
+        values, labels, fitted = rows_to_fit(x, c, ndim=1, pooled=True)
         groups = values[labels == 0], values[labels == 1]
         if all(np.ptp(group) == 0 for group in groups):
             raise ValueError("x must vary within at least one class, or sigma cannot be estimated")

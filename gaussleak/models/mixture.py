@@ -56,7 +56,7 @@ class GaussianMixture(ContinuousModel):
 
         The fitted model's figures are exact for that model, and only as good as its fit to the data.
         """
-        values, labels, fitted = rows_to_fit(x, c, ndim=1)
+        values, labels, fitted = rows_to_fit(x, c, ndim=1, pooled=False)
         sizes = np.bincount(labels)
         groups = np.split(values[np.argsort(labels)], sizes.cumsum()[:-1])
         for label, group in enumerate(groups):

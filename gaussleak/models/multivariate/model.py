@@ -9,26 +9,17 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import cho_solve
 from scipy.special import logit
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, show
 from gaussleak.models.base import ContinuousModel, rows_to_fit
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.models.multivariate.shrinkage import estimate
+from gaussleak.models.multivariate.covariance import RESOLUTION, checked_covariance, cholesky
+from gaussleak.models.multivariate.shrinkage import SPARE_ROWS, estimate
 
 MOST_COLUMNS = 10_000
-# Rounding makes each variance uncertain by this share for every column, so no direction counts as narrower.
-RESOLUTION = 1e-14
-MOST_ASYMMETRY = 1e-6
-
-
-def cholesky(cov: FloatArray, ridge: Real) -> tuple[FloatArray, bool]:
-    """A factor of cov + ridge·I for `cho_solve`. Unlike eigenvalues, it is accurate in any units."""
-    matrix = cov.copy()
-    matrix.flat[:: len(cov) + 1] += np.maximum(ridge, RESOLUTION * len(cov) * cov.diagonal())
-    return cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +36,8 @@ class MultivariateGaussian(ContinuousModel):
     cov: Real
     separation: float = field(init=False)
     _discriminant: FloatArray = field(init=False)
+    # The plain estimates of mu0, mu1 and cov behind a fitted model.
+    _estimates: tuple[FloatArray, ...] = field(init=False, default=())
 
     def __post_init__(self) -> None:
         p = checks.scalar("p", checks.probability("p", self.p))
@@ -52,15 +45,9 @@ class MultivariateGaussian(ContinuousModel):
         checks.count("the number of columns", len(mu0), 1, MOST_COLUMNS)
         if mu1.shape != mu0.shape:
             raise ValueError(f"mu1 must have the shape of mu0, {mu0.shape}, got {mu1.shape}")
-        cov, gap = _symmetric(self.cov, len(mu0)), mu1 - mu0
+        cov, factor = checked_covariance(self.cov, len(mu0))
+        gap = mu1 - mu0
         constant = cov.diagonal() == 0
-        try:
-            factor = cholesky(cov, constant)
-        except LinAlgError:
-            raise ValueError(
-                "cov must be positive semidefinite, but it gives some direction a negative variance; "
-                "if rounding caused that, compute it in double precision or add a little to its diagonal"
-            ) from None
         if gap[constant].any():
             separation, discriminant = math.inf, gap * constant
         else:
@@ -77,14 +64,17 @@ class MultivariateGaussian(ContinuousModel):
         `map_accuracy` predicts how well `map_guess` does on fresh rows. That is what these rows can teach an
         attacker, and no bound on one with more rows. The columns' units make no difference.
         """
-        rows, labels, fitted = rows_to_fit(x, c, ndim=2, classes=2)
+        rows, labels, fitted = rows_to_fit(x, c, ndim=2, pooled=True)
         checks.count("the number of columns", rows.shape[1], 1, MOST_COLUMNS)
         sizes = np.bincount(labels, minlength=2)
         if sizes.min() < 2:
             raise ValueError(
                 f"c must hold each class at least twice, got {sizes[0]} of 0 and {sizes[1]} of 1"
             )
-        return cls(sizes[0] / len(rows), *estimate(rows, labels))._with_fit(fitted)
+        shrunk, estimates = estimate(rows, labels)
+        model = cls(sizes[0] / len(rows), *shrunk)
+        freeze(model, _estimates=estimates)
+        return model._with_fit(fitted)
 
     def __iter__(self) -> Iterator[Real]:
         return self._unpacked(self.p, self.mu0, self.mu1, self.cov)
@@ -110,48 +100,73 @@ class MultivariateGaussian(ContinuousModel):
     def _sibson(self, alpha: Real) -> Real:
         return self.projected._sibson(alpha)
 
-    def rows(self, x: ArrayLike) -> FloatArray:
-        """`x` as finite floats, checked to have one column for each of the model's."""
-        return self._rows(x)
-
     def map_guess(self, x: ArrayLike) -> IntArray:
         """The likelier class of each row of `x`."""
-        evidence = (self.rows(x) - (self.mu0 + self.mu1) / 2) @ self._discriminant
+        evidence = (self._rows(x) - (self.mu0 + self.mu1) / 2) @ self._discriminant
         return self._labels(
             (evidence > (0 if self.separation == math.inf else logit(self.p))).astype(np.intp)
         )
 
+    def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, np.ndarray]:
+        n, generator = checks.count("n", n), checks.generator(rng)
+        c = (generator.random(n) >= self.p).astype(np.intp)
+        return self._means(c) + generator.standard_normal((n, self._rank)) @ self._root, self._labels(c)
+
+    def _means(self, codes: IntArray) -> FloatArray:
+        return np.array([self.mu0, self.mu1]).take(codes, axis=0)
+
+    @property
+    def _spreads(self) -> FloatArray:
+        return np.sqrt(self.cov.diagonal())
+
+    @cached_property
+    def _spectrum(self) -> tuple[FloatArray, FloatArray]:
+        """The eigenvalues and eigenvectors of the correlations between the columns that vary."""
+        varying = self._spreads > 0
+        units = self._spreads[varying]
+        return np.linalg.eigh(self.cov[np.ix_(varying, varying)] / units / units[:, None])
+
     @cached_property
     def _root(self) -> FloatArray:
         """A square root of the covariance that keeps its exact linear relations."""
-        sigmas = np.sqrt(self.cov.diagonal())
-        units = np.where(sigmas > 0, sigmas, 1)
-        variances, axes = np.linalg.eigh(self.cov / units / units[:, None])
-        kept = variances > RESOLUTION * len(sigmas)
-        return (axes[:, kept] * np.sqrt(variances[kept])).T * sigmas
+        variances, axes = self._spectrum
+        kept = variances > RESOLUTION * len(self.cov)
+        root = np.zeros((np.count_nonzero(kept), len(self.cov)))
+        root[:, self._spreads > 0] = (axes[:, kept] * np.sqrt(variances[kept])).T
+        return root * self._spreads
 
-    def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, IntArray]:
-        """Draw `n` rows x, in shape (n, columns), and their labels c."""
-        n, generator = checks.count("n", n), checks.generator(rng)
-        c = (generator.random(n) >= self.p).astype(np.intp)
-        return self._values(generator.normal(size=(n, len(self._root))), c), self._labels(c)
+    @property
+    def _rank(self) -> int:
+        return len(self._root)
+
+    @cached_property
+    def _plain(self) -> MultivariateGaussian:
+        return MultivariateGaussian(self.p, *self._estimates) if self._estimates else self
+
+    @property
+    def _underdetermined(self) -> bool:  # type: ignore[override]
+        return self.fitted is not None and self._plain._rank + SPARE_ROWS > sum(self.fitted.sizes)
 
     def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
-        return (x - np.array([self.mu0, self.mu1])[codes]) @ np.linalg.pinv(self._root)
+        scores, constant = x - self._means(codes), self._spreads == 0
+        rounding = 4 * np.spacing(abs(self.mu0) + abs(self.mu1))[constant]
+        scores[:, constant] = np.where(abs(scores[:, constant]) <= rounding, 0, np.inf)
+        scores /= np.where(constant, 1, self._spreads)
+        return scores
 
     def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
-        return np.array([self.mu0, self.mu1])[codes] + scores @ self._root
+        return self._means(codes) + scores * self._spreads
 
+    def _blurred(
+        self, x: FloatArray, codes: IntArray, shares: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """Add noise to each column, and draw the row anew given that noisy reading.
 
-def _symmetric(value: ArrayLike, columns: int) -> FloatArray:
-    cov = np.asarray(checks.finite("cov", value))
-    if cov.shape != (columns, columns):
-        raise ValueError(f"cov must have shape {(columns, columns)}, to match the means, got {cov.shape}")
-    sigmas = np.sqrt(checks.nonnegative("the diagonal of cov", cov.diagonal()))
-    if cov[sigmas == 0].any():
-        raise ValueError("cov must be positive semidefinite, but a column with no variance has a covariance")
-    if np.array_equal(cov, cov.T):
-        return cov
-    if np.any(abs(cov - cov.T) > MOST_ASYMMETRY * np.outer(sigmas, sigmas)):
-        raise ValueError("cov must be symmetric")
-    return (cov + cov.T) / 2
+        This step of Gibbs sampling keeps each class's law, and so its exact linear relations.
+        """
+        widths = shares * self._spreads / math.sqrt(2)
+        gain = cho_solve(cholesky(self.cov, widths**2 + (self._spreads == 0)), np.diag(widths**2))
+        # Matheron's rule: correct a fresh row by how far its noisy reading is from that of x.
+        readings = x + rng.standard_normal(x.shape) * (math.sqrt(2) * widths)
+        fresh = rng.standard_normal((len(x), self._rank)) @ (self._root @ gain)
+        return readings - (readings - self._means(codes)) @ gain + fresh

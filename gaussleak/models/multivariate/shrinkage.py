@@ -23,15 +23,16 @@ DOUBT = 3.0
 EXACT, SPARE_ROWS = 1e-13, 5
 
 
-def estimate(x: FloatArray, c: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The shrunk mu0, mu1 and cov, for checked rows with at least two of each class."""
+def estimate(x: FloatArray, c: IntArray) -> tuple[tuple[FloatArray, ...], tuple[FloatArray, ...]]:
+    """The shrunk and the plain mu0, mu1 and cov, for checked rows with at least two of each class."""
     # Measuring from a row of the class leaves a constant column with residuals of exactly 0.
     origins = x[[np.argmin(c), np.argmax(c)]]
     residuals = x - origins[c]
     offsets = np.array([residuals[c == label].mean(axis=0) for label in (0, 1)])
     residuals -= offsets[c]
     mu0, mu1 = origins + offsets
-    sigmas = np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / (len(x) - 2))
+    pooled = residuals.T @ residuals / (len(x) - 2)
+    sigmas = np.sqrt(pooled.diagonal())
     cov, dropped = np.zeros((len(sigmas), len(sigmas))), np.zeros_like(sigmas)
     if (varying := sigmas > 0).any():
         units = sigmas[varying]
@@ -41,7 +42,7 @@ def estimate(x: FloatArray, c: IntArray) -> tuple[FloatArray, FloatArray, FloatA
         cov[np.ix_(varying, varying)] = span @ correlations @ span.T * np.outer(units, units)
         dropped[varying] = (1 - kept) * (span @ (gap @ span)) * units
     centre = mu0 + c.mean() * dropped
-    return centre, centre + ((mu1 - mu0) - dropped), cov
+    return (centre, centre + ((mu1 - mu0) - dropped), cov), (mu0, mu1, pooled)
 
 
 def _principal_axes(rows: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -1,0 +1,114 @@
+"""Tests of how columns vary together, for two Gaussian classes with one covariance."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from gaussleak.inputs.arrays import FloatArray
+from gaussleak.mechanisms.guard import marginal
+from gaussleak.mechanisms.guard.evidence import Finding, positive_p, strongest
+from gaussleak.models.base import Fit
+from gaussleak.models.multivariate import MultivariateGaussian
+
+# Axes with less than this share of a column's variance may be mostly rounding, so only excess counts there.
+THIN = 1e-5
+# The shape of a batch is judged along all axes that have more than this.
+FLAT = 1e-10
+MOST_SHAPE_VALUES = 2**20
+
+
+def against_model(
+    groups: dict[int, FloatArray], model: MultivariateGaussian, fitted: Fit | None
+) -> Iterator[Finding]:
+    """Tests of the means and the covariance in all directions. `groups` holds the varying columns' scores."""
+    variances, axes = model._spectrum
+    thin = variances < THIN
+    off = np.concatenate([group @ axes[:, thin] for group in groups.values()])
+    yield Finding(
+        float(np.all(abs(off) < 30 * THIN**0.5)), "x breaks a linear relation of the model's columns"
+    )
+
+    whiten = axes[:, ~thin] / np.sqrt(variances[~thin])
+    whitened = {c: group @ whiten for c, group in groups.items()}
+    rank, freedom = np.count_nonzero(~thin), fitted.freedom[0] if fitted else np.inf
+    distances = np.array([np.sum(group.mean(axis=0) ** 2) for group in whitened.values()])
+    weights = 1 / np.array([len(group) for group in groups.values()])
+    if fitted:  # Hotelling's test
+        weights, spare = weights + 1 / np.array(fitted.sizes)[list(groups)], freedom - rank + 1
+        p_values = fdtrc(rank, spare, distances / weights * spare / (freedom * rank))
+    else:
+        p_values = np.atleast_1d(chdtrc(rank * len(groups), np.sum(distances / weights)))
+    yield strongest(
+        p_values,
+        lambda _: f"x has a class's mean {np.sqrt(distances.max()):.3g} standard deviations from the model's",
+    )
+    yield _singular_values(
+        np.concatenate([marginal.contrasts(group) for group in whitened.values()]), freedom
+    )
+
+    # Along the gap a smaller error counts, but a fit has chosen that direction by its own rows' noise.
+    varying = model._spreads > 0
+    gap = (model.mu1 - model.mu0)[varying] / model._spreads[varying] @ whiten
+    if not fitted and gap.any():
+        along = {c: group @ gap[:, None] / math.hypot(*gap) for c, group in whitened.items()}
+        yield from marginal.moments(
+            along, lambda c, _: f"in class {c}, x along the gap between the means", None
+        )
+
+
+def _singular_values(centred: FloatArray, freedom: float) -> Finding:
+    """The widest and narrowest directions of whitened rows, against Davidson and Szarek's bounds.
+
+    The singular values of a standard normal matrix, over √n, lie within (√k + t)/√n of 1 but for a chance of
+    2·exp(-t²/2). That holds for the batch, and for the rows that a fitted covariance came from.
+    """
+    (n, k), found = centred.shape, np.linalg.eigvalsh(centred.T @ centred / len(centred))
+    narrowest, widest = np.sqrt(np.maximum(found[[0, -1]], 0))
+    batch, fit = n**-0.5, freedom**-0.5
+    reaches = (1 - narrowest) / (batch + narrowest * fit), (widest - 1) / (batch + widest * fit)
+    spread = narrowest if reaches[0] > reaches[1] else widest
+    return Finding(
+        4 * np.exp(-(max(max(reaches) - k**0.5, 0) ** 2) / 2),
+        f"x has other correlations than the model's: a mix of its columns has {spread:.3g} times the spread",
+    )
+
+
+def gaussian(centred: dict[int, FloatArray], rng: np.random.Generator) -> Iterator[Finding]:
+    """Tests that `contrasts` are Gaussian with one covariance, whichever it is.
+
+    The directions come from the pooled scatter alone, which says nothing about a Gaussian sample's shape.
+    """
+    n = sum(map(len, centred.values()))
+    variances, axes = np.linalg.eigh(sum(group.T @ group for group in centred.values()) / n)
+    variances, axes = variances[variances > FLAT], axes[:, variances > FLAT]
+    # The principal axes, and what the other columns leave unexplained of each column.
+    directions = np.c_[axes, (axes / variances) @ axes.T]
+    views = {
+        c: group[: max(MOST_SHAPE_VALUES // len(axes), 2000)] @ directions for c, group in centred.items()
+    }
+
+    def name(label: int | None, view: int) -> str:
+        column = view - len(variances)
+        subject = "a mix of the columns of x" if column < 0 else "a column of x, given the others,"
+        return subject if label is None else f"in class {label}, {subject}"
+
+    yield marginal.equal_spreads(views, name)
+    yield marginal.shape(marginal.standardised(views, rng, together=True), name)
+    if len(centred) == 2:
+        whiten = axes / np.sqrt(variances + (len(variances) / n) ** 2)
+        pairs = min(map(len, centred.values()))
+        yield _equal_covariances(*(group[:pairs] @ whiten for group in centred.values()))
+
+
+def _equal_covariances(first: FloatArray, second: FloatArray) -> Finding:
+    """Whether the rows' lengths, or a quadratic rule learned from half of them, tell two classes apart."""
+    lengths = np.einsum("ij,ij->i", first, first) - np.einsum("ij,ij->i", second, second)
+    (learn0, test0), (learn1, test1) = (np.array_split(rows, 2) for rows in (first, second))
+    rule = learn0.T @ learn0 - learn1.T @ learn1
+    learned = np.einsum("ij,ij->i", test0 @ rule, test0) - np.einsum("ij,ij->i", test1 @ rule, test1)
+    p_values = np.r_[positive_p(np.c_[lengths, -lengths]), positive_p(learned[:, None])]
+    return strongest(
+        p_values, lambda _: "the classes of x differ in covariance, where the model has only one"
+    )
