@@ -108,7 +108,10 @@ def _column(values: Any, name: str) -> np.ndarray | pd.Series:
     kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
     mixed = tuple in kinds or (len(kinds) > 1 and any(issubclass(kind, str | bytes) for kind in kinds))
     if not mixed and not from_library(values, "pandas.api.extensions", "ExtensionArray"):
-        array = as_array(values)
+        try:
+            array = as_array(values)
+        except ValueError:
+            raise ValueError(f"{name} must hold one label for each row, such as a number or a word") from None
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
             raise ValueError(f"{name} must hold one label for each row, got shape {array.shape}")
         values = array.ravel()

@@ -147,9 +147,19 @@ def test_high_precision_takes_the_parameters_without_rounding():
         (lambda: gl.AffineMechanism(PAPER, 1, 1, -1), "gamma must be"),
         (lambda: gl.AffineMechanism(0.5, 1, 1), "model must be a BinaryGaussian"),
         (lambda: gl.AffineMechanism(PAPER, 1, 1).privatize([0.1, math.nan], [0, 1]), "x must be finite"),
-        (lambda: gl.AffineMechanism(PAPER, 1, 1).privatize([0.1, 0.2], [1, 2]), "c must be 0 or 1"),
+        (lambda: gl.AffineMechanism(PAPER, 1, 1).privatize([0.1, 0.2], [2, 2]), "c must be 0 or 1"),
     ],
 )
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@each_optimiser
+def test_a_model_stands_in_for_its_numbers(optimiser):
+    calls = optimiser(PAPER, 1), optimiser(model=PAPER, D=1), optimiser(0.5, -3, mu1=3, sigma=1, D=1)
+    assert {repr(found) for found in calls} == {repr(optimiser(*PAPER, 1))}
+    with pytest.raises(ValueError, match="model must be a BinaryGaussian, got GaussianMixture"):
+        optimiser(PAPER.mixture, 1)
+    with pytest.raises(ValueError, match="needs a model, or all of p, mu0, mu1, sigma"):
+        optimiser(0.5, D=1)

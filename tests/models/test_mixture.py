@@ -79,5 +79,6 @@ def test_fit_recovers_the_model_and_names_a_class_that_it_cannot_estimate():
     model = gl.GaussianMixture([0.2, 0.3, 0.5], [5, -1, 2], [1, 0.3, 2])
     x, c = model.sample(50_000, rng=0)
     np.testing.assert_allclose(list(gl.GaussianMixture.fit(x, c)), list(model), rtol=0.03)
-    with pytest.raises(ValueError, match="does not in class 0"):
-        gl.GaussianMixture.fit(x, c + 1)
+    np.testing.assert_array_equal(list(gl.GaussianMixture.fit(x, c + 1)), list(gl.GaussianMixture.fit(x, c)))
+    with pytest.raises(ValueError, match="does not in that of index 0"):
+        gl.GaussianMixture.fit(x, np.r_[7, c[1:]])

@@ -106,3 +106,16 @@ def test_fit_needs_rows_of_both_classes():
         gl.MultivariateGaussian.fit(np.eye(4), [0, 0, 0, 1])
     with pytest.raises(ValueError, match="2-dimensional"):
         gl.MultivariateGaussian.fit(np.ones(4), [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(("columns", "rank"), [(3, 1), (50, 5), (300, 40)])
+def test_a_covariance_that_is_semidefinite_in_single_precision(columns, rank):
+    factors = np.random.default_rng(columns).normal(size=(columns, rank)).astype(np.float32)
+    model = gl.MultivariateGaussian(0.5, np.zeros(columns), 2 * factors[:, 0], factors @ factors.T)
+    assert model.separation == pytest.approx(2, rel=1e-3)
+    c, latent = np.arange(400) % 2, np.random.default_rng(0).normal(size=(400, rank)).astype(np.float32)
+    latent[:, 0] += 2 * c
+    assert gl.optimal_multivariate(model, columns / 2).privatize(latent @ factors.T, c).shape == (
+        400,
+        columns,
+    )

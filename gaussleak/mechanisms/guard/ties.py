@@ -15,7 +15,7 @@ from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.mechanisms.guard.evidence import Finding, positive_p, strongest
 from gaussleak.mechanisms.guard.marginal import contrasts
 
-MOST_ROWS_A_CLASS = 8000
+MOST_ROWS_A_CLASS = 3500
 MOST_FEATURES = 1600
 # All products are tried among this many columns. Of more, those of a few small groups are.
 MOST_MULTIPLIED, GROUPS, GROUP_SIZE = 30, 3, 5
