@@ -35,7 +35,7 @@ class ContinuousMechanism(ExactMechanism):
     >>> x, c = gl.BinaryGaussian(0.5, 0, 2, 1).sample(5000, rng=0)
     >>> mechanism = gl.optimal_affine(gl.BinaryGaussian.fit(x, c), D=0.5)
     >>> print(f"{mechanism.released.map_accuracy():.2f}, at most {mechanism.map_accuracy():.2f}")
-    0.61, at most 0.63
+    0.61, at most 0.62
     """
 
     if TYPE_CHECKING:  # read-only, so that a field or a property may supply it
