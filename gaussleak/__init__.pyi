@@ -29,7 +29,9 @@ from .models.mixture import GaussianMixture as GaussianMixture
 from .models.multivariate import MultivariateGaussian as MultivariateGaussian
 from .numerics.normal import q_function as q_function
 from .releasing import ReleaseResult as ReleaseResult
-from .releasing import TableMechanism as TableMechanism
 from .releasing import release as release
 from .tables import read_table as read_table
 from .tables import write_table as write_table
+from .transformer.estimator import TablePrivatizer as TablePrivatizer
+from .transformer.mechanism import TableMechanism as TableMechanism
+from .transformer.result import AppliedTable as AppliedTable
