@@ -172,6 +172,7 @@ class ChannelMechanism(ExactMechanism):
             raise ValueError("c is needed, since this mechanism sees the label")
         if checks.flag("guard", guard):
             self._count_checks[c is not None](cells)
+        cells = cells if self.sees_label else cells % symbols
         order = np.argsort(cells, kind="stable")
         kinds, starts, counts = np.unique(cells[order], return_index=True, return_counts=True)
         z = np.empty_like(cells)

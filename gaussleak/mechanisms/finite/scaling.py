@@ -25,7 +25,7 @@ ROUGH = 5e-3
 FIRST_TEMPERATURE = 0.05  # in units of the start's cost, as all prices are
 HIGH_PRICE = 100.0
 MOST_KERNELS = 150
-MOST_SWEEPS = 2000
+MOST_SWEEPS, SWEEPS_PER_KERNEL = 3000, 400
 # Kernel entries below exp(-CUT) are dropped, so it is rebuilt once a row's log scale has moved by DRIFT.
 CUT, DRIFT = 14.0, 5.0
 OVERSHOOT = 0.8
@@ -47,7 +47,7 @@ def must_do(problem: Problem) -> bool:
 def for_target(problem: Problem, target: float, start: Plan, tolerance: float) -> tuple[Plan, Bound]:
     """A plan that reaches `target` as `start` does, and a bound."""
     best, upper, bound = start, problem.cost(start), Bound(0, 1, 0)
-    for proof, plan in Scaling(problem, target, upper).anneal(patience=1 + 3 * must_do(problem)):
+    for proof, plan in Scaling(problem, target, upper).anneal():
         bound = max(bound, proof, key=lambda proof: proof.cost(target))
         if plan and (cost := problem.cost(plan)) < upper:
             best, upper = plan, cost
@@ -70,7 +70,7 @@ def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan,
     raw = upper = problem.metric(best)
     target = (problem.to_vulnerability(raw) + problem.floor) / 2
     scaling = Scaling(problem, target, unit)
-    for proof, plan in scaling.anneal(patience=1 + 3 * must_do(problem)):
+    for proof, plan in scaling.anneal():
         bound = max(bound, proof, key=lambda proof: proof.vulnerability(budget))
         if plan:
             # A blend of the latest plans on the two sides of the budget costs exactly the budget.
@@ -106,14 +106,14 @@ class Scaling:
         self.potentials = np.full((len(problem.prior), problem.shape[1]), self.price / self.rates.sum())
         self.base, self.peaks = self.potentials.copy(), np.ones(problem.shape[1])
 
-    def anneal(self, patience: int = 1) -> Iterator[tuple[Bound, Plan | None]]:
+    def anneal(self) -> Iterator[tuple[Bound, Plan | None]]:
         """Cool step by step. Yield each kernel's bound, and again with its plan if the flows settle."""
         settled = None
-        for _ in range(patience * MOST_KERNELS):
+        for _ in range(MOST_KERNELS):
             kernel, price, value = self.kernel()
             bound = Bound.in_units(price, 1, value + price * self.problem.offset, self.unit)
             yield bound, None
-            if self.sweeps > patience * MOST_SWEEPS:
+            if self.sweeps > MOST_SWEEPS:
                 return
             try:
                 with np.errstate(divide="raise", over="raise", invalid="raise"):
@@ -159,7 +159,7 @@ class Scaling:
             return np.log(self.problem.sizes / (kernel @ np.exp(base - potentials).ravel()))
 
         first = scales = row_scales(potentials)
-        for _ in range(MOST_SWEEPS // 5):
+        for _ in range(SWEEPS_PER_KERNEL):
             self.sweeps += 1
             fitted = self._fit(np.log(transposed @ np.exp(scales)).reshape(base.shape) + base)
             self.potentials = fitted * self.temperature
@@ -176,8 +176,8 @@ class Scaling:
     def _fit(self, offered: FloatArray) -> FloatArray:
         """Potentials, over the temperature, that cut the log loads down to peaks of the right total.
 
-        At each output the potentials, weighted by the rates, add up to the price. Which classes pay there, and the
-        price itself, are found by Newton's method from their last values.
+        At each output the potentials, weighted by the rates, add up to the price. Which classes pay there,
+        and the price itself, are found by Newton's method from their last values.
         """
         price = self.price / self.temperature
         paying = self.potentials >= np.minimum(self.potentials.max(axis=0), np.finfo(float).tiny)
