@@ -2,8 +2,8 @@
 
 Each point takes the quickest route that is accurate for it:
 
-1. an exact series about the crossing of the weighted densities, which bounds its own error;
-2. a Gauss-Hermite rule, where d and αd are so small that the series cancels;
+1. a power series in d², where the classes are close;
+2. an exact series about the crossing of the weighted densities, which bounds its own error;
 3. adaptive quadrature.
 
 Throughout, `rare` is the smaller prior; that class has mean d and the common one mean 0.
@@ -14,7 +14,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import entr, erf, erfcx, ndtr
 
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real
@@ -24,16 +23,16 @@ from gaussleak.numerics.envelope import KINK_WIDTHS
 
 TOLERANCE = 3e-11
 ROUNDING = 1e-15
-UNDERFLOW = 1e-307
+UNDERFLOW = 1e-290
 # Terms of the accelerated part of the series: enough for most points, and enough for double precision.
 SHORT_TAPER, LONG_TAPER = 13, 18
 # The series alternates only from term 1/α on, so it grows long at small orders.
-LEAST_SERIES_ORDER = 1 / 32
-POINTS_AT_ONCE = 2048
+LEAST_SERIES_ORDER = 1 / 512
+# The power series has this many terms, and is tried up to these values of αd and of d.
+POWERS, STEEPEST, FARTHEST = 12, 1.0, 8.0
+POINTS_AT_ONCE = 4096
 # Classes this far apart, in units of σ/√min(α, 1), overlap by less than the least float.
 APART = 200.0
-
-_HERMITE_NODES, _HERMITE_WEIGHTS = hermegauss(16)
 
 
 def sibson(p: Real, d: Real, alpha: Real) -> Real:
@@ -42,9 +41,9 @@ def sibson(p: Real, d: Real, alpha: Real) -> Real:
         if isinstance(alpha, float) and alpha == math.inf:
             return _maximal_leakage(p, d)
         if isinstance(p, float) and isinstance(d, float) and isinstance(alpha, float) and d > 0 and 0 < p < 1:
-            value = (_shannon_series if alpha == 1 else _sibson_series)(min(p, 1 - p), d, alpha)
-            if not math.isnan(value):
-                return value
+            for route in (_shannon_series if alpha == 1 else _sibson_series, _power_series):
+                if not math.isnan(value := route(min(p, 1 - p), d, alpha)):
+                    return value
         shape = np.broadcast(p, d, alpha).shape
         rare, d, orders = (np.broadcast_to(v, shape).ravel() for v in (np.minimum(p, 1 - p), d, alpha))
         nats = np.where((rare == 0) | (d == 0), 0.0, np.nan)
@@ -56,10 +55,12 @@ def sibson(p: Real, d: Real, alpha: Real) -> Real:
                 nats[at] = route(rare[at], d[at], alpha if isinstance(alpha, float) else orders[at])
 
         settle(lambda rare, d, _: _maximal_leakage(rare, d), orders == math.inf)
+        settle(_power_series, (orders * d <= STEEPEST) & (d <= FARTHEST))
         settle(_shannon_series, orders == 1)
         settle(functools.partial(_sibson_series, tapered=SHORT_TAPER), orders > 1)
-        settle(_sibson_series, (orders != 1) & (orders >= LEAST_SERIES_ORDER))
-        settle(_hermite, d * np.maximum(orders, 1) <= 0.5)
+        # The least order among the points taken together sets the length of their series.
+        for least in (1 / 8, 1 / 64, LEAST_SERIES_ORDER):
+            settle(_sibson_series, (orders != 1) & (orders >= least))
         settle(_quadrature, True)
     return nats.reshape(shape)
 
@@ -77,20 +78,54 @@ def _series_terms(whole: int, tapered: int) -> tuple[FloatArray, FloatArray, flo
     return np.arange(1.0, len(weights) + 1), weights, 1 / denominator
 
 
-def _moments(k: FloatArray, slope: Real, near: Real, far: Real) -> FloatArray:
-    """2 exp(near²/2) ∫ φ · exp(-k · slope · distance to the crossing), summed over its two sides.
+def _power_series(rare: Real, d: Real, alpha: Real) -> Real:
+    """Expand the integral in d². NaN marks a point whose last two terms are not negligible.
 
-    The crossing lies `near` from the rare mean and `far` from the common one, and φ is on each side the
-    larger weighted density, scaled to the rare class's.
+    The integral is E f(L), for f(x) = (1 - rare + rare · e^(αx))^(1/α) and L ~ N(-d²/2, d²), and so it is
+    exp(d²/2 · (∂² - ∂)) f at 0. With w the rare share of that sum and u = w(1-w), the operator ∂² - ∂ takes
+    f·u^j to f·u^j · (αj(αj-1) + u(α-1 + 4αj - α²j(4j+2))).
     """
-    rates = np.multiply.outer(k, slope * math.sqrt(0.5))
-    return erfcx(rates - near * math.sqrt(0.5)) + erfcx(rates - far * math.sqrt(0.5))
+    slope, u = alpha * d, rare * (1 - rare)
+    powers = range(1, POWERS)
+    same = [j * slope * (j * slope - d) for j in powers]
+    higher = [u * (slope * ((4 * j + 1) * d - j * (4 * j + 2) * slope) - d * d) for j in powers]
+    by_power, terms, divisor = [1.0], [1.0], 1.0
+    for n in powers:
+        by_power.append(0.0)
+        for j in reversed(range(n)):
+            by_power[j + 1] += higher[j] * by_power[j]
+            by_power[j] *= same[j]
+        divisor *= 2 * (n + 1)
+        terms.append(sum(by_power) / divisor)
+    total = sum(terms)
+    trusted = abs(terms[-1]) + abs(terms[-2]) < TOLERANCE * total
+    return np.where(trusted, information.from_excess(u * slope * d / 2 * total, alpha), np.nan)
+
+
+def _moments(rates: FloatArray, log_weight: Real, distance: Real, scale: Real) -> FloatArray:
+    """∫ φ · exp(-rate · distance to the crossing), over the side where the weighted density φ is larger.
+
+    φ has the given weight, and its mean lies at `distance` from the crossing, where it is `scale` · √(2/π).
+    """
+    start = (rates - distance) * math.sqrt(0.5)
+    if not np.count_nonzero(whole_line := start < -6):
+        return scale * erfcx(start)
+    # There the other side adds nothing, and erfcx could overflow.
+    start[whole_line] = math.inf
+    moments = scale * erfcx(start)
+    return np.exp(log_weight + rates * (rates / 2 - distance), out=moments, where=whole_line)
+
+
+def _lost_digits(near: Real, rare: Real) -> Real:
+    """The size of the exponents in the moments that count, which is their relative error in last bits."""
+    return np.minimum(near * near, 80 - 2 * np.log(rare))
 
 
 def _sibson_series(rare: Real, d: Real, alpha: Real, tapered: int = LONG_TAPER) -> Real:
     """Expand (1 + e^-u)^(1/α) on each side of the crossing; approximation (38) is the term k = 0.
 
-    NaN marks a point whose error bound is too wide.
+    The crossing lies `near` from the rare mean and `far` from the common one. NaN marks a point whose error
+    bound is too wide.
     """
     s = 1 / alpha
     largest = s if isinstance(s, float) else s.max()
@@ -99,51 +134,49 @@ def _sibson_series(rare: Real, d: Real, alpha: Real, tapered: int = LONG_TAPER) 
     whole = math.ceil(largest)
     ends = isinstance(s, float) and s == whole  # the binomial series of a whole power is finite
     k, weights, taper_error = _series_terms(whole, 1 if ends else tapered)
+    k = k if isinstance(d, float) else k[:, None]
     log_common, log_rare = s * np.log1p(-rare), s * np.log(rare)
-    far = d / 2 + (log_common - log_rare) / d
-    near = d - far
-    column = k[:, None] if np.ndim(d) else k
-    binomials = np.multiply.accumulate((s - (column - 1)) / column)
-    terms = binomials * _moments(k, alpha * d, near, far)
+    middle = (log_common - log_rare) / d
+    near, far = d / 2 - middle, d / 2 + middle
     scale = np.exp(log_rare - near * near / 2) / 2
-    correction = scale * (weights @ terms)
-    gained = np.exp(log_rare) * ndtr(near) + correction
-    lost = np.exp(log_common) * ndtr(-far) - np.expm1(log_common)
-    log_total = np.log1p(gained - lost)
-    rounding = ROUNDING * ((1 - log_rare) * (gained + lost) + near * near * correction)
-    error = rounding + taper_error * scale * abs(terms[whole]) + UNDERFLOW * terms[0]
-    trusted = error < TOLERANCE * abs(log_total) * (1 + gained - lost)
-    return np.where(trusted, log_total * alpha / (alpha - 1), np.nan)
+    rates = k * (alpha * d)
+    moments = _moments(rates, log_rare, near, scale) + _moments(rates, log_common, far, scale)
+    terms = np.multiply.accumulate((s - (k - 1)) / k) * moments
+    correction = weights @ terms
+    common, passed = np.exp(log_common), ndtr(near)
+    gained, lost = np.exp(log_rare) * passed, common * ndtr(-far)
+    if np.count_nonzero(narrow := d * (1 + middle) < 0.01):
+        # Those two all but cancel, so the normal mass between their limits is found by Taylor's series.
+        square = middle * middle
+        between = 1 + d * d / 24 * (square - 1 + d * d / 80 * (square * (square - 6) + 3))
+        gained = np.where(narrow, common * d * normal.pdf(middle) * between, gained)
+        lost = np.where(narrow, -common * np.expm1(-middle * d) * passed, lost)
+    gained, lost = gained + correction, lost - np.expm1(log_common)
+    total, log_total, parts = 1 + gained - lost, np.log1p(gained - lost), gained + lost
+    if np.count_nonzero(small := total < 0.5):
+        total = np.where(small, common * ndtr(far) + gained, total)
+        log_total, parts = np.where(small, np.log(total), log_total), np.where(small, total, parts)
+    rounding = ROUNDING * ((1 - np.maximum(log_rare, -80)) * parts + _lost_digits(near, rare) * correction)
+    error = rounding + taper_error * abs(terms[whole]) + UNDERFLOW
+    return np.where(error < TOLERANCE * abs(log_total) * total, log_total * alpha / (alpha - 1), np.nan)
 
 
 def _shannon_series(rare: Real, d: Real, _: Real) -> Real:
     """The same expansion at order 1, as H(C) - H(C|Z)."""
     k, weights, taper_error = _series_terms(1, LONG_TAPER)
-    log_common = np.log1p(-rare)
-    far = d / 2 + (log_common - np.log(rare)) / d
+    log_common, log_rare = np.log1p(-rare), np.log(rare)
+    far = d / 2 + (log_common - log_rare) / d
     near = d - far
-    moments = _moments(k, d, near, far)
+    scale = rare * np.exp(-near * near / 2) / 2
+    rates = np.multiply.outer(k, d)
+    moments = _moments(rates, log_rare, near, scale) + _moments(rates, log_common, far, scale)
     # (1+x) log(1+x) = x + x²/2 - x³/6 + ..., for x = e^-u; the term u·x has its own closed form.
     logarithm = moments[0] + (weights[1:] * (-1) ** k[1:] / (k[1:] * k[:-1])) @ moments[1:]
-    scale = rare * np.exp(-near * near / 2) / 2
-    tails = far * erfcx(far * math.sqrt(0.5)) + near * erfcx(near * math.sqrt(0.5))
-    ramp = math.sqrt(8 / math.pi)
-    entropy = entr(rare) - (1 - rare) * log_common
-    nats = entropy - scale * (logarithm + d * (ramp - tails))
-    error = (ROUNDING * (1 + near * near) * scale + UNDERFLOW) * (logarithm + d * (ramp + abs(tails)))
-    return np.where(error + taper_error * scale * moments[1] / 2 < TOLERANCE * nats, nats, np.nan)
-
-
-def _log_ratios(z: FloatArray, d: FloatArray) -> FloatArray:
-    """Both log densities, relative to the common class's."""
-    log_ratio = d * (z - d / 2)
-    return np.stack([np.zeros_like(log_ratio), log_ratio])
-
-
-def _hermite(rare: FloatArray, d: FloatArray, alpha: Real) -> FloatArray:
-    priors = np.stack([1 - rare, rare])[:, None]
-    log_excess, _ = information.log_terms(priors, _log_ratios(_HERMITE_NODES[:, None], d), alpha)
-    return information.from_excess(_HERMITE_WEIGHTS @ np.exp(log_excess) / _HERMITE_WEIGHTS.sum(), alpha)
+    tails = far * (1 - rare) * ndtr(-far) + near * rare * ndtr(-near)
+    ramp = scale * math.sqrt(8 / math.pi)
+    nats = entr(rare) - (1 - rare) * log_common - logarithm - d * (ramp - tails)
+    error = ROUNDING * (1 + _lost_digits(near, rare)) * (logarithm + d * (ramp + abs(tails))) + UNDERFLOW
+    return np.where(error + taper_error * moments[1] / 2 < TOLERANCE * nats, nats, np.nan)
 
 
 def _quadrature(rare: FloatArray, d: FloatArray, alpha: Real) -> FloatArray:
@@ -152,10 +185,9 @@ def _quadrature(rare: FloatArray, d: FloatArray, alpha: Real) -> FloatArray:
 
     def densities(anchor: FloatArray, offset: FloatArray, owner: IntArray) -> tuple[FloatArray, FloatArray]:
         z = anchor + offset
-        log_ratios = _log_ratios(z, d[owner])
-        past_middle = log_ratios[1] > 0
-        nearest = np.where(past_middle, anchor - d[owner] + offset, z)
-        return normal.log_pdf(nearest), log_ratios - past_middle * log_ratios[1]
+        log_ratio = d[owner] * (z - d[owner] / 2)
+        nearest = np.where(log_ratio > 0, anchor - d[owner] + offset, z)
+        return normal.log_pdf(nearest), np.minimum([-log_ratio, log_ratio], 0)
 
     slope = alpha * d
     crossing = d / 2 + (np.log1p(-rare) - np.log(rare)) / slope
