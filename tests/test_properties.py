@@ -60,7 +60,7 @@ def triples(low, high):
 SETTINGS = st.builds(Setting, triples(0.02, 1), triples(-4, 4), triples(0.3, 3))
 BUDGETS = st.sampled_from([0, 1e-9, 1e-3, 0.05, 0.4, 2, 100])
 UNITS = st.sampled_from([1e-6, 0.3, 1e6])
-QUESTIONS = [
+METRICS = [
     {"metric": "map"},
     {"metric": "maximal_leakage"},
     {"metric": "mutual_information"},
@@ -75,7 +75,7 @@ class Optimiser:
     name: str
     function: object
     model: object
-    questions: int = len(QUESTIONS)
+    metrics: int = len(METRICS)
 
     def arguments(self, setting):
         return setting.alphabets() if self.model is Setting.channel else tuple(self.model(setting))
@@ -83,14 +83,14 @@ class Optimiser:
     def __call__(self, setting, D=None, **options):
         return self.function(*self.arguments(setting), D, **options)
 
-    def draw_question(self, data):
-        return data.draw(st.sampled_from(QUESTIONS[: self.questions]))
+    def draw_metric(self, data):
+        return data.draw(st.sampled_from(METRICS[: self.metrics]))
 
 
 OPTIMISERS = [
     Optimiser("affine", gl.optimal_affine, Setting.binary),
     Optimiser("noisy", gl.optimal_noisy_affine, Setting.binary),
-    Optimiser("limit", gl.optimal_mechanism, Setting.binary, questions=2),
+    Optimiser("limit", gl.optimal_mechanism, Setting.binary, metrics=2),
     Optimiser("multivariate", gl.optimal_multivariate, Setting.multivariate),
     Optimiser("channel", gl.optimal_channel, Setting.channel),
     Optimiser("blind", partial(gl.optimal_channel, sees_label=False), Setting.channel),
@@ -151,11 +151,11 @@ def test_further_processing_never_leaks_more(setting, seed):
 @few
 @given(SETTINGS, BUDGETS, BUDGETS, st.data())
 def test_budgets_hold_and_more_budget_never_leaks_more(optimiser, setting, D, more, data):
-    question = optimiser.draw_question(data)
-    smaller, larger = optimiser(setting, D, **question), optimiser(setting, D + more, **question)
+    goal = optimiser.draw_metric(data)
+    smaller, larger = optimiser(setting, D, **goal), optimiser(setting, D + more, **goal)
     assert 0 <= smaller.distortion <= D
     assert larger.distortion <= D + more
-    leaks = [measure(law, **question) for law in (optimiser.model(setting), smaller, larger)]
+    leaks = [measure(law, **goal) for law in (optimiser.model(setting), smaller, larger)]
     assert np.diff(leaks).max() <= SLACK
     assert_ordered_and_bounded(larger, priors_of(optimiser.model, setting))
 
@@ -164,10 +164,10 @@ def test_budgets_hold_and_more_budget_never_leaks_more(optimiser, setting, D, mo
 @few
 @given(SETTINGS, BUDGETS, UNITS, st.data())
 def test_an_optimum_ignores_units_and_the_names_of_classes(optimiser, setting, D, unit, data):
-    question = optimiser.draw_question(data)
-    plain = optimiser(setting, D, **question)
-    other = optimiser(replace(setting, unit=unit, renamed=True), D * unit**2, **question)
-    assert measure(other, **question) == pytest.approx(measure(plain, **question), abs=SLACK)
+    goal = optimiser.draw_metric(data)
+    plain = optimiser(setting, D, **goal)
+    other = optimiser(replace(setting, unit=unit, renamed=True), D * unit**2, **goal)
+    assert measure(other, **goal) == pytest.approx(measure(plain, **goal), abs=SLACK)
     assert other.distortion <= D * unit**2
 
 
@@ -175,24 +175,24 @@ def test_an_optimum_ignores_units_and_the_names_of_classes(optimiser, setting, D
 @few
 @given(SETTINGS, st.sampled_from([0, 0.01, 0.5, 0.99, 1]), st.data())
 def test_a_target_is_met_and_its_budget_buys_it_back(optimiser, setting, kept, data):
-    question = optimiser.draw_question(data)
-    floor = priors_of(optimiser.model, setting).max() if question["metric"] == "map" else 0
-    target = floor + kept * (measure(optimiser.model(setting), **question) - floor)
-    cheapest = optimiser(setting, target=target, **question)
-    assert measure(cheapest, **question) <= target + (1e-9 if target < floor + 1e-9 else 0)
-    again = optimiser(setting, cheapest.distortion, **question)
-    assert measure(again, **question) == pytest.approx(target, abs=10 * SLACK)
+    goal = optimiser.draw_metric(data)
+    floor = priors_of(optimiser.model, setting).max() if goal["metric"] == "map" else 0
+    target = floor + kept * (measure(optimiser.model(setting), **goal) - floor)
+    cheapest = optimiser(setting, target=target, **goal)
+    assert measure(cheapest, **goal) <= target + (1e-9 if target < floor + 1e-9 else 0)
+    again = optimiser(setting, cheapest.distortion, **goal)
+    assert measure(again, **goal) == pytest.approx(target, abs=10 * SLACK)
 
 
 @few
-@given(SETTINGS, BUDGETS, st.sampled_from(QUESTIONS[:2]))
-def test_each_wider_family_does_at_least_as_well(setting, D, question):
+@given(SETTINGS, BUDGETS, st.sampled_from(METRICS[:2]))
+def test_each_wider_family_does_at_least_as_well(setting, D, goal):
     affine, noisy, limit, _, channel, blind, _ = (
-        measure(optimiser(setting, D, **question), **question) for optimiser in OPTIMISERS
+        measure(optimiser(setting, D, **goal), **goal) for optimiser in OPTIMISERS
     )
-    on_grid = gl.optimal_mixture(*setting.binary().mixture, D, points=20, **question)
+    on_grid = gl.optimal_mixture(*setting.binary().mixture, D, points=20, **goal)
     assert limit - 1e-9 <= noisy <= affine + 1e-12
-    assert limit <= measure(on_grid, **question) + 1e-9
+    assert limit <= measure(on_grid, **goal) + 1e-9
     assert channel <= blind + SLACK
 
 

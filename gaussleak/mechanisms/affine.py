@@ -27,7 +27,23 @@ if TYPE_CHECKING:
 class AffineMechanism(ContinuousMechanism):
     """Z = X + (1-C)·beta0 - C·beta1 + gamma·N for a standard normal N, equations (10) and (50).
 
-    The shifts may have either sign, and the parameters broadcast with the model's.
+    The parameters broadcast with the model's.
+
+    Parameters
+    ----------
+    model : BinaryGaussian
+        The law of X given C.
+    beta0, beta1 : float or array_like
+        What is added to class 0, and what is taken from class 1. Either may be negative.
+    gamma : float or array_like, default 0
+        The standard deviation of the noise.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> mine = gl.AffineMechanism(gl.BinaryGaussian(0.3, -3, 3, 1), beta0=1, beta1=1, gamma=1)
+    >>> mine.distortion, round(mine.sibson(20), 4)
+    (2.0, 0.6027)
     """
 
     model: BinaryGaussian
@@ -72,7 +88,29 @@ class AffineMechanism(ContinuousMechanism):
         return tuple(checks.scalar(name, getattr(self, name)) for name in ("beta0", "beta1", "gamma"))
 
     def sibson_precise(self, alpha: float, digits: int = 50, *, base: float = math.e) -> mpf:
-        """`sibson` to `digits` significant digits, as an mpmath number, for a single mechanism."""
+        """The Sibson information of `released` to any number of digits, for a single mechanism.
+
+        Parameters
+        ----------
+        alpha : float
+            The order, above 0.
+        digits : int, default 50
+            The number of significant digits, up to 10,000.
+        base : float, default e
+            The base of the logarithm; 2 gives bits.
+
+        Returns
+        -------
+        mpmath.mpf
+            The information, in nats by default.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> shift = gl.AffineMechanism(gl.BinaryGaussian(0.5, 0, 4, 1), 1, 1)
+        >>> print(shift.sibson_precise(20, digits=30))
+        0.511623711426853934969734160086
+        """
         return self.model._sibson_precise(alpha, digits, base, *self._scalars())
 
     def _move(self, x: FloatArray, codes: IntArray, rng: np.random.Generator) -> FloatArray:
@@ -101,14 +139,36 @@ def optimal_affine(
     metric: str = "map",
     alpha: float | None = None,
 ) -> AffineMechanism:
-    """The shifts that leak least within the distortion budget D (Theorems IV.1-IV.3).
+    """The shifts that leak least within a distortion budget (Theorems IV.1-IV.3).
 
-    The total shift is `β = min(√(D/q), |mu1 - mu0|)` with q = p(1-p), split as (1-p)β and pβ. The same
-    shifts are best for MAP accuracy and for Sibson information of every order.
+    With p the probability of class 0 and q = p(1-p), the total shift is `β = min(√(D/q), |mu1 - mu0|)`, split as
+    (1-p)β and pβ. The same shifts are best for every metric. The arguments broadcast.
 
-    With `target` in place of D, the result is the cheapest mechanism whose `metric` is at most the target,
-    and its `distortion` is the least budget. `metric` is "map" (an accuracy), "maximal_leakage",
-    "mutual_information" or "sibson" with `alpha` (nats). The arguments broadcast.
+    Parameters
+    ----------
+    model : BinaryGaussian
+        The law of X given C. Its numbers `p, mu0, mu1, sigma` may stand in its place.
+    D : float or array_like, optional
+        The budget for the distortion. Give either this or `target`.
+    target : float or array_like, optional
+        The most that `metric` may be. The result is then the cheapest mechanism that meets it.
+    metric : {"map", "maximal_leakage", "mutual_information", "sibson"}, default "map"
+        What `target` refers to: an accuracy for "map", and otherwise nats.
+    alpha : float, optional
+        The order, for `metric="sibson"`.
+
+    Returns
+    -------
+    AffineMechanism
+        The best mechanism. Its `distortion` is what it spends.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> gl.optimal_affine(gl.BinaryGaussian(0.5, -3, 3, 1), D=1)
+    AffineMechanism(beta0=1, beta1=1, gamma=0, distortion=1, map_accuracy=0.97725)
+    >>> round(gl.optimal_affine(0.5, -3, 3, 1, target=0.6).distortion, 3)
+    7.544
     """
     goal = check_goal(D, target, metric, alpha)
     check_shapes(model, goal)

@@ -30,10 +30,23 @@ MOST_STEPS = 100
 
 @dataclass(frozen=True, eq=False)
 class MultivariateMechanism(ContinuousMechanism):
-    """Z = X + (1-C)·beta0 - C·beta1 + N·gamma, for one standard normal number N.
+    """Z = X + (1-C)·beta0 - C·beta1 + N·gamma in many dimensions, for one standard normal number N.
 
-    `shift` = beta0 + beta1 is split between the classes at least cost. `gamma` is a vector, so the noise has
-    rank one.
+    Parameters
+    ----------
+    model : MultivariateGaussian
+        The law of X given C.
+    shift : array_like of shape (columns,)
+        beta0 + beta1, which is split between the classes at least cost.
+    gamma : array_like of shape (columns,)
+        The direction and size of the noise, which has rank one.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> model = gl.MultivariateGaussian(0.5, mu0=[0, 0], mu1=[2, 0], cov=[[1, 0.9], [0.9, 1]])
+    >>> gl.MultivariateMechanism(model, shift=[2, 0], gamma=[0, 0])
+    MultivariateMechanism(columns=2, distortion=1, map_accuracy=0.5)
     """
 
     model: MultivariateGaussian
@@ -112,12 +125,32 @@ def optimal_multivariate(
 ) -> MultivariateMechanism:
     """The shifts and Gaussian noise, of any covariance, that leak least with E‖Z-X‖² ≤ D.
 
-    The same mechanism is best for MAP accuracy and for Sibson information of every order. It is the best of
-    its family; mechanisms that are not affine can do better.
+    The same mechanism is best for every metric. It is the best of its family; `optimal_mechanism` does better.
 
-    With `target` in place of D, the result is the cheapest one whose `metric` is at most the target, and its
-    `distortion` is the least budget. `metric` is "map" (an accuracy), "maximal_leakage",
-    "mutual_information" or "sibson" with `alpha` (nats).
+    Parameters
+    ----------
+    model : MultivariateGaussian
+        The law of X given C. Its numbers `p, mu0, mu1, cov` may stand in its place.
+    D : float, optional
+        The budget for the distortion. Give either this or `target`.
+    target : float, optional
+        The most that `metric` may be. The result is then the cheapest mechanism that meets it.
+    metric : {"map", "maximal_leakage", "mutual_information", "sibson"}, default "map"
+        What `target` refers to: an accuracy for "map", and otherwise nats.
+    alpha : float, optional
+        The order, for `metric="sibson"`.
+
+    Returns
+    -------
+    MultivariateMechanism
+        The best mechanism. Its `distortion` is what it spends, summed over the columns in their own units.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> model = gl.MultivariateGaussian(0.5, mu0=[0, 0], mu1=[2, 0], cov=[[1, 0.9], [0.9, 1]])
+    >>> gl.optimal_multivariate(model, D=0.25)
+    MultivariateMechanism(columns=2, distortion=0.25, map_accuracy=0.791919)
     """
     goal = check_goal(D, target, metric, alpha)
     if goal.budget is None:
@@ -156,15 +189,15 @@ def _spending(model: MultivariateGaussian, budget: float) -> MultivariateMechani
     # Without noise the shift is (I + νΣ)⁻¹Δ. One over its length is concave in ν = 1/s, so Newton's method
     # climbs from ν = 0 to the budget without passing it (as in Moré & Sorensen's trust-region step).
     radius = math.sqrt(budget / (model.p * (1 - model.p))) * (1 - MARGIN)
-    nu, shift, bent = 0.0, gap, gap
+    nu, shift, solved_twice = 0.0, gap, gap
     for _ in range(MOST_STEPS):
         length = math.hypot(*shift)
-        nu += (length / radius - 1) / ((shift / length) @ model.cov @ (bent / length))
+        nu += (length / radius - 1) / ((shift / length) @ model.cov @ (solved_twice / length))
         factor = cholesky(model.cov, 1 / nu)
         shift = cho_solve(factor, gap, check_finite=False) / nu
         if (mechanism := _shifting(model, shift)).distortion <= budget:
             return mechanism
-        bent = cho_solve(factor, shift, check_finite=False) / nu
+        solved_twice = cho_solve(factor, shift, check_finite=False) / nu
     raise RuntimeError("the search for the best shift did not converge")
 
 

@@ -39,14 +39,38 @@ def optimal_noisy_affine(
     metric: str = "map",
     alpha: float | None = None,
 ) -> AffineMechanism:
-    """The shifts and noise that leak least within the distortion budget D (Theorem IV.4).
+    """The shifts and noise that leak least within a distortion budget (Theorem IV.4).
 
     With q = p(1-p) and `Δ = |mu1 - mu0|`, the total shift is β = min((σ²+D)/(qΔ), √(D/q), Δ), and noise takes
-    the rest of the budget unless β = Δ. This is the global optimum for every metric.
+    the rest of the budget unless β = Δ. This is the global optimum for every metric. The arguments broadcast.
 
-    Two other methods confirm that closed form, to about 1e-4 in the parameters: "cvxpy" solves a cone
-    programme, and "grid" searches the exact Sibson information over (beta0, beta1, gamma) as in (54), at the
-    order that `metric` names, or at 20. `target`, `metric` and `alpha` are as in `optimal_affine`.
+    Parameters
+    ----------
+    model : BinaryGaussian
+        The law of X given C. Its numbers `p, mu0, mu1, sigma` may stand in its place.
+    D : float or array_like, optional
+        The budget for the distortion. Give either this or `target`.
+    target : float or array_like, optional
+        The most that `metric` may be. The result is then the cheapest mechanism that meets it.
+    metric : {"map", "maximal_leakage", "mutual_information", "sibson"}, default "map"
+        What `target` refers to: an accuracy for "map", and otherwise nats.
+    alpha : float, optional
+        The order, for `metric="sibson"`.
+    method : {"closed_form", "cvxpy", "grid"}, default "closed_form"
+        The other two confirm the closed form for a budget, to about 1e-4 in the parameters. "cvxpy" solves a
+        cone programme. "grid" searches the exact Sibson information over (beta0, beta1, gamma) as in (54), at
+        the order that `metric` names, or at 20.
+
+    Returns
+    -------
+    AffineMechanism
+        The best mechanism. Its `distortion` is what it spends.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> gl.optimal_noisy_affine(gl.BinaryGaussian(0.3, -3, 3, 1), D=2)
+    AffineMechanism(beta0=1.66667, beta1=0.714286, gamma=0.899735, distortion=2, map_accuracy=0.920655)
     """
     goal = check_goal(D, target, metric, alpha)
     check_shapes(model, goal)
@@ -101,21 +125,21 @@ def _cone_search() -> Search:
     """
     import cvxpy as cp
 
-    shifts, quiet = cp.Variable(2, nonneg=True), cp.Variable(nonneg=True)
-    gains, price, bend = cp.Parameter(2), cp.Parameter(), cp.Parameter()
-    cone = cp.quad_over_lin(shifts, quiet) <= 1 - bend + bend * quiet
-    problem = cp.Problem(cp.Minimize(price * quiet - gains @ shifts), [cone, quiet <= 1])
+    shifts, inverse_spread = cp.Variable(2, nonneg=True), cp.Variable(nonneg=True)
+    gains, price, curvature = cp.Parameter(2), cp.Parameter(), cp.Parameter()
+    cone = cp.quad_over_lin(shifts, inverse_spread) <= 1 - curvature + curvature * inverse_spread
+    problem = cp.Problem(cp.Minimize(price * inverse_spread - gains @ shifts), [cone, inverse_spread <= 1])
 
     def search(p: float, gap: float, budget: float) -> FloatArray:
         widest = math.sqrt(1 + budget)
-        room = budget / (widest + 1)  # widest/s runs from 1 to 1 + room, as `quiet` runs from 0 to 1
-        bend.value = room / (2 + room)
+        room = budget / (widest + 1)  # widest/s runs from 1 to 1 + room, as `inverse_spread` runs from 0 to 1
+        curvature.value = room / (2 + room)
         gains.value = np.sqrt([1 - p, p])
         price.value = math.sqrt(p * (1 - p) * room / (2 + room)) * gap / widest
         problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-9)
         if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
             raise RuntimeError(f"cvxpy ended with status {problem.status}; use method='closed_form'")
-        point = np.asarray(shifts.value) * widest / (1 + room * np.asarray(quiet.value))
+        point = np.asarray(shifts.value) * widest / (1 + room * np.asarray(inverse_spread.value))
         return np.append(point, math.sqrt(max(0, 1 - point @ point)))
 
     return search

@@ -25,9 +25,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class BinaryGaussian(ContinuousModel):
-    """Z given C = 0 is N(mu0, sigma²), Z given C = 1 is N(mu1, sigma²), and p = P(C = 0).
+    """Two Gaussian classes on the line, with one standard deviation.
 
     The arguments broadcast, and so does α in `sibson`. The model unpacks as `p, mu0, mu1, sigma`.
+
+    Parameters
+    ----------
+    p : float or array_like
+        The probability of class 0.
+    mu0, mu1 : float or array_like
+        The means of class 0 and class 1.
+    sigma : float or array_like
+        The standard deviation within a class.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> gl.BinaryGaussian(0.5, 0, [1, 2, 4], 1).map_accuracy().round(3)
+    array([0.691, 0.841, 0.977])
     """
 
     p: Real
@@ -47,9 +62,27 @@ class BinaryGaussian(ContinuousModel):
 
     @classmethod
     def fit(cls, x: ArrayLike, c: ArrayLike) -> BinaryGaussian:
-        """Estimate the prior, the class means and the pooled standard deviation from labels 0 and 1.
+        """Estimate the prior, the class means and the pooled standard deviation.
 
-        The fitted model's figures are exact for that model, and only as good as its fit to the data.
+        The fitted model's own figures are estimates. Those of its mechanisms allow for the error of the fit.
+
+        Parameters
+        ----------
+        x : array_like of shape (rows,)
+            The values.
+        c : array_like of shape (rows,)
+            Two labels of any type. Class 0 is the first in sorted order.
+
+        Returns
+        -------
+        BinaryGaussian
+            A model that remembers the labels as its `classes`.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> gl.BinaryGaussian.fit([160, 166, 174, 182], ["f", "f", "m", "m"])
+        BinaryGaussian(p=0.5, mu0=163, mu1=178, sigma=5)
         """
         values, labels, fitted = rows_to_fit(x, c, ndim=1, pooled=True)
         groups = values[labels == 0], values[labels == 1]
@@ -106,22 +139,54 @@ class BinaryGaussian(ContinuousModel):
     def map_threshold(self) -> Real:
         """The z at which the best guess changes, (114); the guess is 0 on mu0's side of it.
 
-        It is infinite where one class is always the best guess.
+        Returns
+        -------
+        float or ndarray
+            The threshold, which is infinite where one class is always the best guess.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> gl.BinaryGaussian(0.5, 0, 2, 1).map_threshold()
+        1.0
         """
         reach = self._margins()[0] * self.sigma
         return plain(self.mu0 + np.where(self.mu1 < self.mu0, -reach, reach))
 
     def map_accuracy(self) -> Real:
-        """The probability that the best guess of C from Z is right, (119)."""
         return plain(np.maximum(1 - self.map_error(), np.maximum(self.p, 1 - self.p)))
 
     def map_error(self) -> Real:
-        """One minus the MAP accuracy, with full relative accuracy down to 1e-300."""
+        """One minus the MAP accuracy, (119).
+
+        Returns
+        -------
+        float or ndarray
+            The probability of a wrong guess, with full relative accuracy down to 1e-300.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> print(f"{gl.BinaryGaussian(0.5, 0, 40, 1).map_error():.3g}")
+        2.75e-89
+        """
         to_mean0, to_mean1 = self._margins()
         return plain(self.p * ndtr(-to_mean0) + (1 - self.p) * ndtr(-to_mean1))
 
     def log_map_error(self) -> Real:
-        """The natural log of `map_error`, for separations at which that underflows."""
+        """The log of `map_error`, for separations at which that underflows.
+
+        Returns
+        -------
+        float or ndarray
+            The natural logarithm.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> round(gl.BinaryGaussian(0.5, 0, 200, 1).log_map_error(), 1)
+        -5005.5
+        """
         to_mean0, to_mean1 = self._margins()
         with np.errstate(divide="ignore"):
             errors = np.log(self.p) + log_ndtr(-to_mean0), np.log1p(-self.p) + log_ndtr(-to_mean1)
@@ -133,9 +198,25 @@ class BinaryGaussian(ContinuousModel):
         return two_gaussians.sibson(self.p, self.separation, alpha)
 
     def sibson_max_approximation(self, alpha: ArrayLike, *, base: float = math.e) -> Real:
-        """The paper's approximation (38) to `sibson`, for α > 1: the larger weighted density stands for both.
+        """The paper's approximation (38) to `sibson`: the larger weighted density stands for both.
 
-        It is a lower bound, and goes negative at small separations.
+        Parameters
+        ----------
+        alpha : float or array_like
+            The order, above 1.
+        base : float, default e
+            The base of the logarithm; 2 gives bits.
+
+        Returns
+        -------
+        float or ndarray
+            A lower bound on the information, which goes negative at small separations.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> round(gl.BinaryGaussian(0.5, 0, 2, 1).sibson_max_approximation(20), 4)
+        0.5113
         """
         order = checks.numbers("alpha", alpha, "above 1 for this approximation", lambda v: v > 1)
         checks.broadcast(**self.parameters, alpha=order)
@@ -144,9 +225,29 @@ class BinaryGaussian(ContinuousModel):
         return plain(np.log(total) / (1 - 1 / order) / nats_per_unit(base))
 
     def sibson_precise(self, alpha: float, digits: int = 50, *, base: float = math.e) -> mpf:
-        """`sibson` to `digits` significant digits, as an mpmath number, for a single model.
+        """`sibson` to any number of digits, for a single model.
 
         The parameters count as the binary floats that they are: 0.3 is 0.299999999999999988...
+
+        Parameters
+        ----------
+        alpha : float
+            The order, above 0.
+        digits : int, default 50
+            The number of significant digits, up to 10,000.
+        base : float, default e
+            The base of the logarithm; 2 gives bits.
+
+        Returns
+        -------
+        mpmath.mpf
+            The information, in nats by default.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> print(gl.BinaryGaussian(0.5, 0, 2, 1).sibson_precise(20, digits=30))
+        0.511623711426853934969734160086
         """
         return self._sibson_precise(alpha, digits, base)
 
@@ -162,7 +263,6 @@ class BinaryGaussian(ContinuousModel):
         return precise.sibson(classes, alpha, digits, base)
 
     def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, IntArray]:
-        """Draw `n` values x and their labels c; each has shape `(n, *shape)`."""
         size, generator = (checks.count("n", n), *self.shape), checks.generator(rng)
         c = (generator.random(size) >= self.p).astype(np.intp)
         return generator.normal(np.where(c, self.mu1, self.mu0), self.sigma), self._labels(c)

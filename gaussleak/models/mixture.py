@@ -27,9 +27,25 @@ WIDEST_IN_SIGMAS = 1e13
 
 @dataclass(frozen=True, eq=False)
 class GaussianMixture(ContinuousModel):
-    """Z given C = c is N(means[c], sigmas[c]²), and P(C = c) = priors[c].
+    """Any number of Gaussian classes on the line, each with its own mean and standard deviation.
 
-    One sigma may stand for all classes. The model unpacks as `priors, means, sigmas`.
+    The model unpacks as `priors, means, sigmas`.
+
+    Parameters
+    ----------
+    priors : array_like of shape (classes,)
+        The probability of each class. There may be 2,000 classes.
+    means : array_like of shape (classes,)
+        The mean of each class.
+    sigmas : float or array_like of shape (classes,)
+        The standard deviation of each class, or one for all.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> model = gl.GaussianMixture([0.25, 0.25, 0.5], means=[0, 1, 3], sigmas=[1, 2, 0.5])
+    >>> round(model.mutual_information(), 4)
+    0.5307
     """
 
     priors: Real
@@ -52,9 +68,28 @@ class GaussianMixture(ContinuousModel):
 
     @classmethod
     def fit(cls, x: ArrayLike, c: ArrayLike) -> GaussianMixture:
-        """Estimate each class's prior, mean and standard deviation from labels 0, 1, 2 and so on.
+        """Estimate each class's prior, mean and standard deviation.
 
-        The fitted model's figures are exact for that model, and only as good as its fit to the data.
+        The fitted model's own figures are estimates. Those of its mechanisms allow for the error of the fit.
+
+        Parameters
+        ----------
+        x : array_like of shape (rows,)
+            The values.
+        c : array_like of shape (rows,)
+            Labels of any type. The classes are numbered in sorted order.
+
+        Returns
+        -------
+        GaussianMixture
+            A model that remembers the labels as its `classes`.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> model = gl.GaussianMixture.fit([0, 1, 2, 5, 7, 9], [1, 1, 1, 2, 2, 2])
+        >>> model.classes, model.means, model.sigmas
+        ((1, 2), array([1., 7.]), array([1., 2.]))
         """
         values, labels, fitted = rows_to_fit(x, c, ndim=1, pooled=False)
         sizes = np.bincount(labels)
@@ -80,16 +115,35 @@ class GaussianMixture(ContinuousModel):
         return Gaussians(priors, (means - means[narrowest]) / unit, sigmas / unit)
 
     def map_accuracy(self) -> float:
-        """The probability that the best guess of C from Z is right."""
         return self._present().map_accuracy()
 
     def _sibson(self, alpha: Real) -> Real:
         return each_order(self._present().sibson, alpha)
 
     def sibson_precise(self, alpha: float, digits: int = 50, *, base: float = math.e) -> mpf:
-        """`sibson` to `digits` significant digits, as an mpmath number.
+        """`sibson` to any number of digits.
 
         The parameters count as the binary floats that they are: 0.3 is 0.299999999999999988...
+
+        Parameters
+        ----------
+        alpha : float
+            The order, above 0.
+        digits : int, default 50
+            The number of significant digits, up to 10,000.
+        base : float, default e
+            The base of the logarithm; 2 gives bits.
+
+        Returns
+        -------
+        mpmath.mpf
+            The information, in nats by default.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> print(gl.GaussianMixture([0.5, 0.5], [0, 2], 1).sibson_precise(20, digits=30))
+        0.511623711426853934969734160086
         """
         from gaussleak.numerics import precise
 
@@ -99,7 +153,6 @@ class GaussianMixture(ContinuousModel):
         return precise.sibson(classes, alpha, digits, base)
 
     def sample(self, n: int, *, rng: Seed = None) -> tuple[FloatArray, IntArray]:
-        """Draw `n` values x and their labels c."""
         generator = checks.generator(rng)
         c = generator.choice(len(self.priors), checks.count("n", n), p=self.priors)
         return generator.normal(self.means[c], self.sigmas[c]), self._labels(c)

@@ -24,10 +24,31 @@ MOST_COLUMNS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class MultivariateGaussian(ContinuousModel):
-    """Z given C = 0 is N(mu0, cov), Z given C = 1 is N(mu1, cov), and p = P(C = 0).
+    """Two Gaussian classes in many dimensions, with one covariance matrix.
 
-    `cov` may be singular. `separation` is the Mahalanobis distance between the means, and with p it sets
-    every measure. The model unpacks as `p, mu0, mu1, cov`.
+    The model unpacks as `p, mu0, mu1, cov`.
+
+    Parameters
+    ----------
+    p : float
+        The probability of class 0.
+    mu0, mu1 : array_like of shape (columns,)
+        The means of class 0 and class 1. There may be 10,000 columns.
+    cov : array_like of shape (columns, columns)
+        The covariance within a class, which may be singular. A direction with less than 1e-14 of its columns'
+        variance, times the number of columns, counts as having that much, since rounding hides anything less.
+
+    Attributes
+    ----------
+    separation : float
+        The Mahalanobis distance between the means. With `p` it sets every measure.
+
+    Examples
+    --------
+    >>> import gaussleak as gl
+    >>> model = gl.MultivariateGaussian(0.5, mu0=[0, 0], mu1=[2, 0], cov=[[1, 0.9], [0.9, 1]])
+    >>> round(model.separation, 3), round(model.map_accuracy(), 3)
+    (4.588, 0.989)
     """
 
     p: Real
@@ -58,11 +79,33 @@ class MultivariateGaussian(ContinuousModel):
 
     @classmethod
     def fit(cls, x: ArrayLike, c: ArrayLike) -> MultivariateGaussian:
-        """Estimate the model from rows `x` and labels 0 and 1, without mistaking noise for leakage.
+        """Estimate the model without mistaking noise for leakage.
 
         Correlations and the gap between the means are shrunk by leave-one-out validation, so that
         `map_accuracy` predicts how well `map_guess` does on fresh rows. That is what these rows can teach an
-        attacker, and no bound on one with more rows. The columns' units make no difference.
+        attacker, and no bound on one with more rows; the figures of the model's mechanisms are such bounds.
+        The columns' units make no difference. Constant and proportional columns stay so in the model, as do
+        other exact linear relations if there are five more distinct rows than independent columns.
+
+        Parameters
+        ----------
+        x : array_like of shape (rows, columns)
+            The rows, with at least two of each class.
+        c : array_like of shape (rows,)
+            Two labels of any type. Class 0 is the first in sorted order.
+
+        Returns
+        -------
+        MultivariateGaussian
+            A model that remembers the labels as its `classes`.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> import numpy as np
+        >>> noise = np.random.default_rng(0).normal(size=(50, 200))
+        >>> round(gl.MultivariateGaussian.fit(noise, np.arange(50) % 2).map_accuracy(), 2)
+        0.51
         """
         rows, labels, fitted = rows_to_fit(x, c, ndim=2, pooled=True)
         checks.count("the number of columns", rows.shape[1], 1, MOST_COLUMNS)
@@ -94,14 +137,31 @@ class MultivariateGaussian(ContinuousModel):
         return BinaryGaussian(self.p, 0.0, min(self.separation, 1e150), 1.0)
 
     def map_accuracy(self) -> float:
-        """The probability that the best guess of C from Z is right."""
         return self.projected.map_accuracy()
 
     def _sibson(self, alpha: Real) -> Real:
         return self.projected._sibson(alpha)
 
     def map_guess(self, x: ArrayLike) -> IntArray:
-        """The likelier class of each row of `x`."""
+        """The likelier class of each row.
+
+        Parameters
+        ----------
+        x : array_like of shape (rows, columns)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels, from among `classes`.
+
+        Examples
+        --------
+        >>> import gaussleak as gl
+        >>> model = gl.MultivariateGaussian(0.5, mu0=[0, 0], mu1=[2, 0], cov=[[1, 0.9], [0.9, 1]])
+        >>> model.map_guess([[0.5, 0.5], [0.5, -1]])
+        array([0, 1])
+        """
         evidence = (self._rows(x) - (self.mu0 + self.mu1) / 2) @ self._discriminant
         return self._labels(
             (evidence > (0 if self.separation == math.inf else logit(self.p))).astype(np.intp)
