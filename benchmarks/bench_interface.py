@@ -52,7 +52,7 @@ def all_measures(law: gl.BinaryGaussian | gl.GaussianMixture | gl.Channel | gl.L
 
 
 def privatizing(optimiser: Callable, model: gl.BinaryGaussian | gl.MultivariateGaussian, rows: int) -> Job:
-    return partial(optimiser(*model, 0.8).privatize, *model.sample(rows, rng=0))
+    return partial(optimiser(model, 0.8).privatize, *model.sample(rows, rng=0))
 
 
 FEW, SOME, MANY = (1, 500, 5000), (1, 5000, 50_000), (1000, 200_000, 2_000_000)
@@ -64,26 +64,26 @@ JOBS: dict[str, tuple[tuple[int, ...], Callable[[int], Job]]] = {
     "Four measures, channel of {:,} entries": ((9, 10**6, 10**7), lambda n: all_measures(channel(n))),
     "Four measures, {:,} limit mechanisms": (
         FEW,
-        lambda n: all_measures(gl.optimal_mechanism(*models(n), 0.1)),
+        lambda n: all_measures(gl.optimal_mechanism(models(n), 0.1)),
     ),
     "sibson_precise, {:,} digits": ((10, 30, 300), lambda n: partial(MODEL.sibson_precise, 7.5, n)),
     "sibson_precise of three classes, {:,} digits": (
         (3, 5, 50),
         lambda n: partial(mixture(3).sibson_precise, 7.5, n),
     ),
-    "optimal_noisy_affine, {:,} budgets": (MANY, lambda n: partial(gl.optimal_noisy_affine, *models(n), 0.1)),
+    "optimal_noisy_affine, {:,} budgets": (MANY, lambda n: partial(gl.optimal_noisy_affine, models(n), 0.1)),
     "optimal_affine, {:,} targets in nats": (
         FEW,
-        lambda n: partial(gl.optimal_affine, *models(n), target=0.05, **MUTUAL),
+        lambda n: partial(gl.optimal_affine, models(n), target=0.05, **MUTUAL),
     ),
-    "optimal_mechanism, {:,} budgets": (SOME, lambda n: partial(gl.optimal_mechanism, *models(n), 0.1)),
+    "optimal_mechanism, {:,} budgets": (SOME, lambda n: partial(gl.optimal_mechanism, models(n), 0.1)),
     "optimal_multivariate, {:,} columns": (
         (3, 200, 2000),
-        lambda n: partial(gl.optimal_multivariate, *columns(n), 0.3),
+        lambda n: partial(gl.optimal_multivariate, columns(n), 0.3),
     ),
     "optimal_multivariate, target, {:,} columns": (
         (3, 200, 2000),
-        lambda n: partial(gl.optimal_multivariate, *columns(n), target=0.7),
+        lambda n: partial(gl.optimal_multivariate, columns(n), target=0.7),
     ),
     "optimal_channel, {:,} classes, 300 symbols": (
         (2, 3, 30),
@@ -97,7 +97,7 @@ JOBS: dict[str, tuple[tuple[int, ...], Callable[[int], Job]]] = {
         (10, 30, 300),
         lambda n: partial(gl.optimal_channel, *cloud(n, 4), 0.3, **MUTUAL),
     ),
-    "optimal_mixture, {:,} classes": ((2, 3, 30), lambda n: partial(gl.optimal_mixture, *mixture(n), 0.5)),
+    "optimal_mixture, {:,} classes": ((2, 3, 30), lambda n: partial(gl.optimal_mixture, mixture(n), 0.5)),
     "BinaryGaussian.fit, {:,} rows": (
         MANY,
         lambda n: partial(gl.BinaryGaussian.fit, *MODEL.sample(n, rng=0)),

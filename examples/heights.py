@@ -20,12 +20,12 @@ def main(census: Path, budget: float) -> None:
     adults = gl.read_table(census).query("age >= 18")
     model = gl.BinaryGaussian.fit(adults["height"], adults["male"])
     print(f"{len(adults)} adults (class 1 is male): {model}")
-    print(f"\nExact for this model, at a budget of {budget:g} cm²:")
+    print(f"Estimated for the raw heights: accuracy {model.map_accuracy():.4f}")
+    print(f"\nUpper bounds that allow for the fit's error, at a budget of {budget:g} cm²:")
     mechanisms = {
-        "raw heights": gl.AffineMechanism(model, 0, 0),
-        "best shift": gl.optimal_affine(*model, budget),
-        "best shift with noise": gl.optimal_noisy_affine(*model, budget),
-        "best of all": gl.optimal_mechanism(*model, budget),
+        "best shift": gl.optimal_affine(model, budget),
+        "best shift with noise": gl.optimal_noisy_affine(model, budget),
+        "best of all": gl.optimal_mechanism(model, budget),
     }
     for name, mechanism in mechanisms.items():
         print(
@@ -33,7 +33,7 @@ def main(census: Path, budget: float) -> None:
             f"maximal leakage {mechanism.maximal_leakage():.4f} nats, "
             f"mutual information {mechanism.mutual_information():.4f} nats"
         )
-        if isinstance(mechanism, gl.AffineMechanism) and mechanism.distortion:
+        if isinstance(mechanism, gl.AffineMechanism):
             print(f"    {mechanism}")
     try:
         mechanisms["best shift"].privatize(adults["height"], adults["male"])

@@ -141,8 +141,8 @@ def optimal_affine(
 ) -> AffineMechanism:
     """The shifts that leak least within a distortion budget (Theorems IV.1-IV.3).
 
-    With p the probability of class 0 and q = p(1-p), the total shift is `β = min(√(D/q), |mu1 - mu0|)`, split as
-    (1-p)β and pβ. The same shifts are best for every metric. The arguments broadcast.
+    With p the probability of class 0 and q = p(1-p), the total shift is `β = min(√(D/q), |mu1 - mu0|)`,
+    split as (1-p)β and pβ. The same shifts are best for every metric. The arguments broadcast.
 
     Parameters
     ----------

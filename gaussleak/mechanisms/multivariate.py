@@ -125,7 +125,7 @@ def optimal_multivariate(
 ) -> MultivariateMechanism:
     """The shifts and Gaussian noise, of any covariance, that leak least with E‖Z-X‖² ≤ D.
 
-    The same mechanism is best for every metric. It is the best of its family; `optimal_mechanism` does better.
+    The same mechanism is best for every metric. Other families can do better: see `optimal_mechanism`.
 
     Parameters
     ----------
