@@ -122,8 +122,9 @@ class ContinuousMechanism(ExactMechanism):
         checks.scalar("the mechanism's distortion", self.distortion)
         if c is None and self.sees_label:
             raise ValueError("c is needed, since this mechanism sees the label")
-        rows, generator = self.model._rows(x), checks.generator(rng)
-        labels = None if c is None else self.model._row_codes(c, x, len(rows))
+        given = np.asarray(checks.finite("x", x))
+        rows, generator = self.model._rows(given), checks.generator(rng)
+        labels = None if c is None else self.model._row_codes(c, x, given.shape)
         codes = labels if labels is not None and self.sees_label else np.zeros(len(rows), np.intp)
         shares = self._checked(rows, labels, generator) if guard and len(rows) else np.zeros(1)
 
@@ -140,7 +141,7 @@ class ContinuousMechanism(ExactMechanism):
         z[chosen] = self._move(values, codes, generator)
         if guard and self.sees_label and np.any(dither := self._dither):
             z[chosen] += dither * generator.standard_normal(values.shape)
-        return plain(z.reshape(np.shape(x)))
+        return plain(z.reshape(given.shape))
 
     def _checked(self, rows: FloatArray, labels: IntArray | None, rng: np.random.Generator) -> FloatArray:
         """Refuse a batch that the figures do not describe, and give the blur for one that they do."""

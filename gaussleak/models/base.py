@@ -192,9 +192,10 @@ class ContinuousModel(Model):
             raise ValueError(f"x must have shape (rows, {self._row_shape[0]}), got {values.shape}")
         return values
 
-    def _row_codes(self, c: Any, x: Any, rows: int) -> IntArray:
-        """The class of each of the rows of `x`. On the line, `c` may have any shape that `x` has."""
-        if not self._row_shape and np.ndim(x) != 1 and np.shape(c) == np.shape(x) != (rows, 1):
+    def _row_codes(self, c: Any, x: Any, shape: tuple[int, ...]) -> IntArray:
+        """The class of each row of `x`, which has this shape. On the line, `c` may have that shape too."""
+        rows = shape[0] if self._row_shape else math.prod(shape)
+        if not self._row_shape and shape not in ((rows,), (rows, 1)) and np.shape(c) == shape:
             c = as_array(c).ravel()
         codes = self._codes(c, x)
         if len(codes) != rows:

@@ -267,9 +267,12 @@ class BinaryGaussian(ContinuousModel):
         c = (generator.random(size) >= self.p).astype(np.intp)
         return generator.normal(np.where(c, self.mu1, self.mu0), self.sigma), self._labels(c)
 
+    def _rows(self, x: ArrayLike) -> FloatArray:
+        self._scalars()  # data follow a single model
+        return super()._rows(x)
+
     def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
-        _, mu0, mu1, sigma = self._scalars()
-        return (x - np.array([mu0, mu1])[codes]) / sigma
+        return (x - np.array([self.mu0, self.mu1])[codes]) / self.sigma
 
     def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
         return np.array([self.mu0, self.mu1])[codes] + self.sigma * scores

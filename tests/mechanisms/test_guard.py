@@ -238,3 +238,18 @@ def test_any_smooth_law_is_blurred_without_a_model():
     x = np.c_[X, np.exp(NOISE), NOISE + 1e3 * C, NOISE.astype(np.float32), C]
     blurred = guard.continuous(x, np.random.default_rng(1), allow_discrete=False, moved=np.arange(5) < 4)
     assert np.std(blurred - x, axis=0) / x.std(axis=0) == pytest.approx([1e-4] * 4 + [0], rel=0.1)
+
+
+@pytest.mark.parametrize("spare", [0, 1e-8])
+def test_a_label_in_a_relation_that_the_model_calls_tight_is_refused(spare):
+    cov = [[1, 0, 0], [0, 1, 1], [0, 1, 1 + spare]]
+    best = gl.optimal_multivariate(0.5, [0, 0, 0], [1, 0, 0], cov, 1)
+    x, c = best.model.sample(500, rng=0)
+    assert best.privatize(x.astype(np.float32), c).shape == x.shape
+    with pytest.raises(ValueError, match="do not follow the model"):
+        best.privatize(x + np.outer(c, [0, 0, 1e-3]), c)
+
+
+def test_values_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="do not follow the model"):
+        SHIFT.privatize(np.r_[1e308, X[1:]], C)

@@ -33,12 +33,14 @@ def check_batch(
     model: ContinuousModel, x: FloatArray, codes: IntArray | None, blur: FloatArray, rng: np.random.Generator
 ) -> None:
     """Refuse rows that are not the model's. `blur` is the share of each column's spread that gets hidden."""
-    if found := _first(findings(model, x, codes, blur, rng)):
+    with np.errstate(all="ignore"):  # wild data may overflow, and a p-value of NaN refuses them
+        found = _first(findings(model, x, codes, blur, rng))
+    if found:
         raise refusal(f"The data do not follow the model, so its figures would not hold: {found.text}")
 
 
 def _first(found: Iterable[Finding]) -> Finding | None:
-    return next((finding for finding in found if finding.p < LEVEL), None)
+    return next((finding for finding in found if not finding.p >= LEVEL), None)
 
 
 def findings(

@@ -12,10 +12,10 @@ from gaussleak.mechanisms.guard.evidence import Finding, positive_p, strongest
 from gaussleak.models.base import Fit
 from gaussleak.models.multivariate import MultivariateGaussian
 
-# Axes with less than this share of a column's variance may be mostly rounding, so only excess counts there.
+# Below this share of a column's variance, the model's variance along an axis may be mostly rounding.
 THIN = 1e-5
-# The shape of a batch is judged along all axes that have more than this.
-FLAT = 1e-10
+# A relation between columns is exact if it leaves less variance than this, as single precision does.
+FLAT = 1e-12
 MOST_SHAPE_VALUES = 2**20
 
 
@@ -23,16 +23,16 @@ def against_model(
     groups: dict[int, FloatArray], model: MultivariateGaussian, fitted: Fit | None
 ) -> Iterator[Finding]:
     """Tests of the means and the covariance in all directions. `groups` holds the varying columns' scores."""
-    variances, axes = model._spectrum
-    thin = variances < THIN
-    off = np.concatenate([group @ axes[:, thin] for group in groups.values()])
-    yield Finding(
-        float(np.all(abs(off) < 30 * THIN**0.5)), "x breaks a linear relation of the model's columns"
-    )
+    (variances, axes), varying = model._spectrum, model._spreads > 0
+    offset = np.max(np.maximum(abs(model.mu0), abs(model.mu1))[varying] / model._spreads[varying])
+    floor = FLAT * min(1 + offset, 100) ** 2
+    flat = variances < floor
+    kept = all(np.all(abs(group @ axes[:, flat]) < 10 * math.sqrt(floor)) for group in groups.values())
+    yield Finding(float(kept), "x breaks a linear relation of the model's columns")
 
-    whiten = axes[:, ~thin] / np.sqrt(variances[~thin])
+    whiten = axes[:, ~flat] / np.sqrt(variances[~flat])
     whitened = {c: group @ whiten for c, group in groups.items()}
-    rank, freedom = np.count_nonzero(~thin), fitted.freedom[0] if fitted else np.inf
+    rank, freedom = np.count_nonzero(~flat), fitted.freedom[0] if fitted else np.inf
     distances = np.array([np.sum(group.mean(axis=0) ** 2) for group in whitened.values()])
     weights = 1 / np.array([len(group) for group in groups.values()])
     if fitted:  # Hotelling's test
@@ -44,12 +44,10 @@ def against_model(
         p_values,
         lambda _: f"x has a class's mean {np.sqrt(distances.max()):.3g} standard deviations from the model's",
     )
-    yield _singular_values(
-        np.concatenate([marginal.contrasts(group) for group in whitened.values()]), freedom
-    )
+    centred = np.concatenate([marginal.contrasts(group) for group in whitened.values()])
+    yield _singular_values(centred, variances[~flat] < THIN, freedom)
 
     # Along the gap a smaller error counts, but a fit has chosen that direction by its own rows' noise.
-    varying = model._spreads > 0
     gap = (model.mu1 - model.mu0)[varying] / model._spreads[varying] @ whiten
     if not fitted and gap.any():
         along = {c: group @ gap[:, None] / math.hypot(*gap) for c, group in whitened.items()}
@@ -58,14 +56,16 @@ def against_model(
         )
 
 
-def _singular_values(centred: FloatArray, freedom: float) -> Finding:
+def _singular_values(centred: FloatArray, thin: np.ndarray, freedom: float) -> Finding:
     """The widest and narrowest directions of whitened rows, against Davidson and Szarek's bounds.
 
     The singular values of a standard normal matrix, over √n, lie within (√k + t)/√n of 1 but for a chance of
     2·exp(-t²/2). That holds for the batch, and for the rows that a fitted covariance came from.
     """
-    (n, k), found = centred.shape, np.linalg.eigvalsh(centred.T @ centred / len(centred))
-    narrowest, widest = np.sqrt(np.maximum(found[[0, -1]], 0))
+    (n, k), scatter = centred.shape, centred.T @ centred / len(centred)
+    # A thin axis may be narrower than the model says, but no wider.
+    narrowest, widest = np.sqrt(np.maximum(np.linalg.eigvalsh(scatter + np.diag(thin))[[0, -1]], 0))
+    widest = math.sqrt(max(widest**2 - thin.any(), 0))
     batch, fit = n**-0.5, freedom**-0.5
     reaches = (1 - narrowest) / (batch + narrowest * fit), (widest - 1) / (batch + widest * fit)
     spread = narrowest if reaches[0] > reaches[1] else widest
@@ -82,7 +82,7 @@ def gaussian(centred: dict[int, FloatArray], rng: np.random.Generator) -> Iterat
     """
     n = sum(map(len, centred.values()))
     variances, axes = np.linalg.eigh(sum(group.T @ group for group in centred.values()) / n)
-    variances, axes = variances[variances > FLAT], axes[:, variances > FLAT]
+    variances, axes = variances[variances > 100 * FLAT], axes[:, variances > 100 * FLAT]
     # The principal axes, and what the other columns leave unexplained of each column.
     directions = np.c_[axes, (axes / variances) @ axes.T]
     views = {
