@@ -42,7 +42,7 @@ def closing(x, c):
         (X.round(2), C, "rounded"),
         (X.round(2) + 0.002 * NOISE[::-1], C, "rounded"),
         (np.arcsinh(np.sinh(X).round(1)), C, "rounded|shape"),
-        (X[:199], C[:199], "199 rows, too few"),
+        (X[:199], C[:199], "too few rows to check against the model: 199"),
     ],
 )
 def test_other_data_are_refused_with_what_was_seen(optimiser, x, c, seen):

@@ -22,10 +22,10 @@ MOST_VALUES = 2**19
 
 def check_size(x: FloatArray, spreads: FloatArray) -> None:
     """Refuse a batch that is too small to judge, unless whole numbers are the plainer fault."""
-    check_not_whole(x, spreads > 0)
+    check_not_whole(x, (spreads > 0) & (spreads < 1e9))  # large enough floats are all whole
     if (rows := len(x)) < FEWEST_ROWS:
         raise refusal(
-            f"x has {rows} rows, too few to check against the model; pass at least {FEWEST_ROWS} at once"
+            f"x has too few rows to check against the model: {rows}, of the {FEWEST_ROWS} needed at once"
         )
 
 
@@ -108,7 +108,7 @@ def _shares(model: ContinuousModel, codes: IntArray) -> Finding:
     counts, low, high = np.bincount(codes, minlength=len(model.priors)), model.priors, model.priors
     if model.fitted:
         sizes, tail = np.array(model.fitted.sizes), LEVEL / 2 / len(counts)
-        others = sizes.sum() - sizes
+        others = np.maximum(sizes.sum() - sizes, 1)
         low, high = betaincinv(sizes, others + 1, tail), 1 - betaincinv(others, sizes + 1, tail)
     return strongest(
         count_p(counts, len(codes), low, high),
