@@ -22,7 +22,7 @@ output_option = click.option(
 seed_option = click.option(
     "--seed",
     type=click.IntRange(min=0),
-    help="A seed, for experiments: whoever knows it can undo the shuffle.",
+    help="A seed, for a repeatable run. It is mixed with the raw table, and is useless without it.",
 )
 
 

@@ -100,6 +100,8 @@ def load_table(
     click.echo(
         f"Read {source_name(file)}: {'; '.join([_contents(table, options.unparsed), *notes])}.", err=True
     )
+    if private and len(table.columns) == 1:  # its name may be a whole row, which no message may show
+        raise ValueError("only one column was found. Give the character between cells (--separator).")
     named_columns(table, text, "text column")
     hidden = named_columns(table, private, "private column")
     if private and not hidden:

@@ -14,6 +14,7 @@ NO_VALUE = r"(?i)[-–—.]|--|na|n\.a\.|n/a|nan|nat|none|null"
 # Other text is taken for a fault if numbers or dates make up this share of the rows, or of many texts.
 MOSTLY = 0.8
 MANY = 20
+SAMPLE = 1000
 REMEDY = (
     "Correct it, delete the row if it gives units or totals, give its text as a missing value (--missing), "
     "or read the column as text (--text)."
@@ -41,9 +42,17 @@ class Cells:
         self.texts = pc.if_else(absent, None, coded.dictionary)
         self.given = ~np.asarray(absent) & ~matches(self.texts, NO_VALUE)
         self.values = pc.if_else(self.given, self.texts, None)
+        present = np.flatnonzero(self.given)
+        self._sampled = np.union1d(
+            present[:: 1 + len(present) // SAMPLE], self.rows[:: 1 + len(column) // SAMPLE]
+        )
+
+    def seen(self, pattern: str) -> bool:
+        """Whether a sample of the values has a match: a quick way to rule out what most of them are."""
+        return bool(matches(self.values.take(self._sampled), pattern).any())
 
     def all_match(self, pattern: str) -> bool:
-        return bool(self.given.any() and matches(self.values, pattern)[self.given].all())
+        return self.seen(pattern) and bool(matches(self.values, pattern)[self.given].all())
 
     def mostly(self, chosen: np.ndarray) -> bool:
         """Whether so many of the values are `chosen` that the others must be faults."""

@@ -42,13 +42,13 @@ YEARS_AHEAD = 10
 
 def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series | None:
     """A column as times, or None if it holds none. Times with zones are given in UTC."""
-    if not cells.mostly(matches(cells.values, r".*\d.*\d\d.*")):
+    if not cells.seen(r".*\d.*\d.*\d.*"):
         return None
     for zone in (None, "UTC"):  # ISO 8601 is the most common form, and Arrow reads it fast
         with suppress(pa.ArrowInvalid):
             cells.values[:100].cast(kind := pa.timestamp("us", zone))  # failing on every text is slow
             return cells.values.cast(kind).take(cells.rows).to_pandas()
-    readings = list(_readings(cells.values, order))
+    readings = list(_readings(cells, order))
     valid = [~np.isnat(times) & allowed for times, _, allowed in readings]
     complete = [reading for reading, fits in zip(readings, valid, strict=True) if fits[cells.given].all()]
     if not complete:
@@ -75,12 +75,12 @@ def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series 
     return column.dt.tz_localize("UTC") if zoned.any() else column
 
 
-def _readings(texts: pa.Array, chosen: str | None) -> Iterator[tuple[np.ndarray, dict[str, pa.Array], bool]]:
+def _readings(cells: Cells, chosen: str | None) -> Iterator[tuple[np.ndarray, dict[str, pa.Array], bool]]:
     """For each shape and order: the times or NaT, their fields, and whether `chosen` allows the order."""
     for shape, orders in SHAPES.items():
-        if not matches(texts, pattern := f"(?i){WEEKDAY}{shape}{CLOCK}").any():
+        if not cells.seen(pattern := f"(?i){WEEKDAY}{shape}{CLOCK}"):
             continue
-        found = pc.extract_regex(texts, f"^{pattern}$")
+        found = pc.extract_regex(cells.values, f"^{pattern}$")
         # Where the month may be a word, the shape itself shows the order.
         allowed = [chosen] if chosen and MONTH not in shape else orders
         for order in dict.fromkeys([*allowed, *orders]):

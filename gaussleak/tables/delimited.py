@@ -30,7 +30,7 @@ def split_text(text: str, options: ReadOptions) -> tuple[pa.Table, str]:
     usual = {mark: _usual_width(head, mark, quote) for mark in options.separator or SEPARATORS}
     separator = max(usual, key=lambda mark: usual[mark][0])
     if not options.separator and not usual[separator][0]:
-        if _usual_width(_single_spaced(head), " ", quote)[0] == len(lines):
+        if '" "' in lines[0] or _usual_width(_single_spaced(head), " ", quote)[0] == len(lines):
             raise ValueError("it has one column, or spaces between its cells. Give --separator , or ' '.")
         separator = ","
     if separator == " " and ("  " in lines[0] or usual[" "][0] < len(lines)):
@@ -89,10 +89,14 @@ def _has_row_names(rows: pa.Table, lines: list[str], separator: str) -> bool:
     """Whether a header that is one name short lacks the first, as R writes it, and not the last."""
     first, last = rows.column(0), rows.columns[-1]
     distinct = len(first.unique()) == len(first) > 1 and matches(last, r".*\S.*").any()
-    # R quotes its row names by default. Unquoted ones must not pass for measurements, or for the
-    # identifiers that the header promises.
-    promised = re.search(r"(?i)(id|no|number|name)\W*$", lines[0].split(separator)[0])
-    return distinct and (lines[1][0] == '"' or not (promised or matches(first, r"-?\d*[.,]\d+").any()))
+    if not distinct or lines[1].startswith('"'):  # R quotes its row names by default
+        return distinct
+    # Unquoted ones are words or rising row numbers, and not the identifiers that the header promises.
+    if re.search(r"(?i)(id|no|number|name)\W*$", lines[0].split(separator)[0]):
+        return False
+    if matches(first, r"\d{1,18}").all():
+        return bool((np.diff(first.cast(pa.int64())) > 0).all())
+    return bool(matches(first, r".*\pL.*").all())
 
 
 def _with_other_rows(
@@ -117,6 +121,10 @@ def _check_quotes(grid: pa.Table, text: str, separator: str, width: int) -> None
     row_end = "\r\n" if text.count("\r\n") >= len(grid) - 1 > 0 else "\r\n|\r|\n"
     breaks, swallowed = 0, Counter[int]()
     for place, column in enumerate(grid.columns):
+        # Searching the column's bytes at one go is far quicker than searching its cells.
+        stored = b"".join(chunk.buffers()[2] or b"" for chunk in column.chunks)
+        if b"\n" not in stored and b"\r" not in stored:
+            continue
         rows = pc.indices_nonzero(pc.match_substring_regex(column, "[\r\n]"))
         for row, cell in zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True):
             if row == len(grid) - 1 and text.endswith(cell.replace('"', '""')):

@@ -1,13 +1,14 @@
 """From columns of text to numbers, dates, booleans and text."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gaussleak.tables.cells import MISSING, Cells, matches
+from gaussleak.tables.cells import MANY, MISSING, Cells, matches
 from gaussleak.tables.columns import from_arrow_column
 from gaussleak.tables.dates import parse_dates
 from gaussleak.tables.options import ReadOptions, is_listed
@@ -36,10 +37,11 @@ def parse_columns(
     missing = {*MISSING, *options.missing} - {*options.not_missing}
     table, unclear, decimal_commas = {}, [], False
     for name, column in columns.items():
-        cells = Cells(name, column, missing)
         if is_listed(name, [*options.text, *options.unparsed]):
-            table[name] = cells.as_text()
-        elif marks := _decimal_marks(cells, options.decimal):
+            table[name] = Cells(name, column, missing).as_text()
+        elif options.decimal != "," and (decimals := _plain_decimals(column, missing)) is not None:
+            table[name] = decimals
+        elif marks := _decimal_marks(cells := _bare(Cells(name, column, missing), notes), options.decimal):
             table[name] = _numbers(cells, marks[0])
             decimal_commas |= marks == [","]
             unclear += [cells] * (len(marks) > 1 and not cells.all_match(r"[^.,]*|.*[$£¥].*"))
@@ -58,8 +60,31 @@ def parse_columns(
     return pd.DataFrame(table, copy=False)
 
 
+def _plain_decimals(column: pa.ChunkedArray, missing: set[str]) -> pd.Series | None:
+    """A short cut for a column that starts with a sure decimal point, if Arrow reads it as it is."""
+    if matches(column[:100], r"-?\d*\.(?:\d\d?|\d{4,})").any() and not matches(column, CODE).any():
+        values = pc.if_else(pc.is_in(column, pa.array(["", *missing])), None, column)
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.float64()).to_pandas()
+    return None
+
+
+def _bare(cells: Cells, notes: list[str]) -> Cells:
+    """Take off a unit that many different numbers share, and give accountants' negatives a sign."""
+    unit = re.fullmatch(r"[-\d.,]+( ?[a-zµ°][a-zA-Z/²³]*)", "".join(cells.values.drop_null()[:1].to_pylist()))
+    if unit and cells.given.sum() >= MANY and cells.all_match(rf"[-\d.,]+{unit[1]}"):
+        cells.values = pc.utf8_rtrim(cells.values, unit[1])
+        notes.append(f"took the unit off the numbers in {cells.name!r}")
+    negative = r"\((.*\d.*)\)|(.*[.,]\d+)-"
+    if cells.seen(rf"{negative}|[-{UNITS}\d.,]+") and not cells.all_match(r"\(\d+\)"):
+        cells.values = pc.replace_substring_regex(cells.values, f"^(?:{negative})$", r"-\1\2")
+    return cells
+
+
 def _decimal_marks(cells: Cells, decimal: str | None) -> list[str]:
     """The decimal marks under which a column holds numbers, if it does."""
+    if not any(cells.seen(_number_pattern(mark)) for mark in OTHER_MARK):
+        return []
     numeric = {mark: matches(cells.values, _number_pattern(mark)) for mark in OTHER_MARK}
     if not cells.mostly(numeric["."] | numeric[","]) or matches(cells.values, CODE).any():
         return []

@@ -34,6 +34,8 @@ SAME = {
     "empty columns": CLEAN.replace("\n", ",,,\n"),
     "separator after rows": CLEAN.replace("4\n", "4,\n"),
     "padded quotes": CLEAN.replace(",01234", ',  "01234"').replace("Oslo", ' "Oslo" '),
+    "negatives in brackets": CLEAN.replace("-0.25", "($0.25)"),
+    "minus after": CLEAN.replace("-0.25", "0.25-"),
     "separator line": "sep=;\n" + SEMICOLONS,
     "comments above": "# Saved: 2024-01-31\n# By: a, b, c, d, e, f\n" + CLEAN,
     "footnotes": CLEAN + "\nSource: a survey\n(3 rows),,,\n",
@@ -113,6 +115,11 @@ def test_options_settle_what_is_unclear(read):
 def test_codes_stay_text(read):
     row = ["12345678901234567890", "None", "007", "1.2.10"]
     assert read("a,b,c,d\n" + ",".join(row)).iloc[0].tolist() == row
+
+
+def test_a_unit_after_many_numbers_is_taken_off(read):
+    table = read("a,b,c\n" + "".join(f"{150 + i}.5 cm,{i % 3} years,({i})\n" for i in range(30)))
+    assert table.iloc[1].tolist() == [151.5, "1 years", "(1)"]
 
 
 def people(rows=40):
@@ -223,7 +230,13 @@ def test_row_names_are_a_first_column(read, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["id,sex\n1,f,7\n2,m,7\n", "age,sex\n30,f,7\n30,m,8\n", "h,sex\n1.5,f,7\n1.6,m,8\n"]
+    "content",
+    [
+        "id,sex\n1,f,7\n2,m,7\n",
+        "age,sex\n30,f,7\n30,m,8\n",
+        "pay,sex\n9100,5,f\n7200,5,m\n",
+        "h,sex\n1.5,f,7\n1.6,m,8\n",
+    ],
 )
 def test_a_missing_last_name_does_not_shift_the_others(read, content):
     with pytest.raises(ValueError, match="those above it name too few"):
