@@ -35,7 +35,7 @@ class Fold:
             return turns - np.floor(turns)
 
     def digits(self, values: FloatArray, symbols: int) -> FloatArray:
-        """The phase, rounded to a whole number below `symbols`. Period 100 and 100 symbols give two digits."""
+        """The phase as a whole number below `symbols`. Period 100 and 100 symbols give two digits."""
         return np.round(self(values) * symbols) % symbols
 
 

@@ -43,7 +43,7 @@ def test_a_model_that_leaks_nothing_has_a_flat_curve(model):
     [
         (f"optimal {MODEL}", "exactly one of --budget and --target"),
         (f"optimal {MODEL} --budget -1", "--budget"),
-        (f"optimal {MODEL} --budget 1 --sigma nan", "sigma must be finite and above 0"),
+        ("optimal --p 0.5 --mu0 0 --mu1 1 --sigma nan --budget 1", "sigma must be finite and above 0"),
         (f"optimal {MODEL} --target 0.2", "target must be at least 0.5"),
         (f"curve {MODEL} -o a.docx", "must end in"),
         (f"curve {MODEL} -o absent/a.csv", "does not exist"),

@@ -108,7 +108,7 @@ def test_neighbouring_floats_are_released_alike():
     """Were they not, undoing each class's map would show which one lands on a float."""
     best, ones = gl.optimal_mechanism(0.5, -3, 3, 1, 4), np.ones(2000)
     x = np.full(2000, 0.3)
-    first, second = (best.privatize(v, ones, rng=0, allow_discrete=True) for v in (x, np.nextafter(x, 1)))
+    first, second = (best.privatize(v, ones, rng=0, guard=False) for v in (x, np.nextafter(x, 1)))
     assert np.array_equal(first, second)
     assert len(np.unique(first)) > 1900
 
@@ -120,7 +120,7 @@ def test_nothing_moves_without_a_budget_or_a_leak(problem, metric):
     assert best.distortion == 0
     assert best.map_accuracy() == best.model.map_accuracy()
     assert best.sibson(2) == best.model.sibson(2)
-    assert best.privatize([1, 2], [0, 1]).tolist() == [1, 2]
+    assert best.privatize([1, 2], [0, 1], guard=False).tolist() == [1, 2]
 
 
 def test_budget_past_full_privacy_is_left_unspent():
@@ -185,5 +185,5 @@ def test_privatize_refuses_discrete_data_and_bad_labels():
     x, c = best.model.sample(500, rng=0)
     with pytest.raises(ValueError, match="whole numbers"):
         best.privatize(x.round(), c)
-    with pytest.raises(ValueError, match="c must be 0 or 1"):
-        best.privatize(x, c + 1)
+    with pytest.raises(ValueError, match="c must"):
+        best.privatize(x, c + (x > 3))

@@ -1,6 +1,6 @@
-"""The best of all mechanisms for two Gaussian classes."""
+"""The best of all mechanisms, for every kind of model."""
 
-from gaussleak.mechanisms.limit.law import LimitRelease
-from gaussleak.mechanisms.limit.mechanism import EXACT_METRICS, LimitMechanism, optimal_mechanism
+from gaussleak.mechanisms.limit.base import EXACT_METRICS, LimitMechanism
+from gaussleak.mechanisms.limit.optimal import optimal_mechanism
 
-__all__ = ["EXACT_METRICS", "LimitMechanism", "LimitRelease", "optimal_mechanism"]
+__all__ = ["EXACT_METRICS", "LimitMechanism", "optimal_mechanism"]

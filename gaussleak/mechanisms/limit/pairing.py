@@ -80,6 +80,13 @@ class Pairing:
         model = self._scale_model
         return np.minimum(np.logaddexp(*(model.log_weights + log_ndtr(model.crossing))), 0) / self._zoom
 
+    def gaining(self, log_share: FloatArray, which: IntArray | slice = slice(None)) -> FloatArray:
+        """The log overlap once this share of the missing overlap is gained."""
+        raw = self.raw_log_overlap[which]
+        missing = -np.expm1(raw)
+        left = np.expm1(log_share) * missing
+        return np.where(left > -0.5, np.log1p(left), np.logaddexp(raw, log_share + np.log(missing)))
+
     @cached_property
     def merged_ranks(self) -> FloatArray:
         """The least and the greatest rank that merge, in shape (2, n)."""
@@ -107,6 +114,20 @@ class Pairing:
         depths = np.einsum("ccn->cn", model.depths(self.merged_ranks)[0]) + (model.d - self.d) / 2
         return np.where(model.log_overlap == model.log_weights, np.inf, depths)
 
+    def merged_density(self, places: FloatArray, meeting: FloatArray) -> FloatArray:
+        """The weighted density of the merged pairs, at one place for each problem.
+
+        Pairs meet at `meeting @ (x0, x1)`, and the places count from where the two means would meet.
+        """
+
+        def miss(rank: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
+            depths = (pairs := self[which]).depths(rank)[0]
+            return meeting @ (SIDES * depths) - places[which], meeting @ pairs.speeds(rank, depths)
+
+        first, last = self.merged_ranks
+        depths = self.depths(rising_roots(miss, np.clip(places, first, last), first, last))[0]
+        return 1 / (meeting @ np.exp(-self.log_weights - log_pdf(depths)))
+
     def log_cost(self) -> FloatArray:
         """log ∫ (gap/d)² over the mass that merges."""
         return np.concatenate([self[part]._log_cost()[0] for part in _parts(len(self.d))])
@@ -132,23 +153,19 @@ class Pairing:
 
     def _spending(self, log_cost: FloatArray, full_log_cost: FloatArray) -> FloatArray:
         # The cost is close to a power, between 1 and 2.5, of the share of the missing overlap that is gained.
-        raw = self.raw_log_overlap
-        log_missing, start = np.log(-np.expm1(raw)), np.full(self.log_weights.shape, LAST_RANK)
-
-        def log_overlap(log_share: FloatArray, which: IntArray | slice) -> FloatArray:
-            left = np.expm1(log_share) * np.exp(log_missing[which])
-            return np.where(
-                left > -0.5, np.log1p(left), np.logaddexp(raw[which], log_share + log_missing[which])
-            )
+        log_missing, start = (
+            np.log(-np.expm1(self.raw_log_overlap)),
+            np.full(self.log_weights.shape, LAST_RANK),
+        )
 
         def excess(log_share: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
-            trial = replace(self[which], log_overlap=log_overlap(log_share, which), start=start[:, which])
+            trial = replace(self[which], log_overlap=self.gaining(log_share, which), start=start[:, which])
             value, slope = trial._log_cost()
             start[:, which] = SIDES * trial.merged_ranks
             return value - log_cost[which], slope * np.exp(log_share + log_missing[which] - trial.log_overlap)
 
         spent = log_cost - full_log_cost
-        return log_overlap(rising_roots(excess, spent / 1.5, spent - 1, np.zeros_like(spent)), slice(None))
+        return self.gaining(rising_roots(excess, spent / 1.5, spent - 1, np.zeros_like(spent)))
 
 
 def _parts(n: int) -> list[slice]:

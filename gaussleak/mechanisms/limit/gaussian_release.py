@@ -1,10 +1,11 @@
-"""The law of what the best mechanism releases."""
+"""The law of what the best mechanism for two Gaussian classes releases."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,22 +13,20 @@ from scipy.special import log_ndtr, logit, ndtr
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, plain
-from gaussleak.mechanisms.limit.newton import rising_roots
 from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
+from gaussleak.mechanisms.limit.ranks import redrawn, spread_over_floats
+from gaussleak.models.base import Model
 from gaussleak.models.binary import BinaryGaussian
-from gaussleak.models.measures import Measures
 from gaussleak.numerics.envelope import KINK_WIDTHS, REACH
 from gaussleak.numerics.information import quietly, sibson_by_quadrature
 from gaussleak.numerics.normal import log_pdf, pdf
 
-# Ranks are redrawn within cells this wide: far above the rounding of floats, far below any distortion.
-RANK_CELL = 2.0**-30
 TAILS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LimitRelease(Measures):
-    """The law of Z given C under a `LimitMechanism`.
+class GaussianRelease(Model):
+    """The law of Z given C under a `GaussianMechanism`.
 
     Outside `interval` the classes keep their Gaussian tails. Inside it their densities are proportional, so
     a release there says only that it is inside.
@@ -40,7 +39,15 @@ class LimitRelease(Measures):
     pairing: Pairing
 
     def __repr__(self) -> str:
-        return f"LimitRelease({self.model}, metric={self.metric!r})"
+        return f"GaussianRelease({self.model}, metric={self.metric!r})"
+
+    @property
+    def priors(self) -> Real:
+        return self.model.priors
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.model.classes
 
     def _among_movers(self, value: Real) -> FloatArray:
         return np.broadcast_to(value, self.moves.shape)[self.moves]
@@ -150,16 +157,9 @@ class LimitRelease(Measures):
         with quietly():
             heights = pdf((points.ravel() - means[:, None]) / unit)
             if (inside := ((low < points) & (points < high)).ravel()).any():
-                goal = (points.ravel()[inside] - shares @ means) / unit
-
-                def miss(rank: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
-                    depths = pairs.depths(rank)[0]
-                    return shares @ (SIDES * depths) - goal[which], shares @ pairs.speeds(rank, depths)
-
-                first, last = pairs.merged_ranks * np.ones_like(goal)
-                depths = pairs.depths(rising_roots(miss, np.clip(goal, first, last), first, last))[0]
-                weights = np.exp(pairs.log_weights)
-                heights[:, inside] = 1 / (shares @ (1 / (weights * pdf(depths)))) / weights
+                places = (points.ravel()[inside] - shares @ means) / unit
+                merged = pairs[np.zeros(len(places), dtype=np.intp)].merged_density(places, shares)
+                heights[:, inside] = merged / np.exp(pairs.log_weights)
         return heights.reshape(2, *points.shape) / abs(unit)
 
     def move(self, x: FloatArray, c: IntArray, rng: np.random.Generator) -> FloatArray:
@@ -167,12 +167,10 @@ class LimitRelease(Measures):
         (means, unit, shares), (low, high), z = self._single(), self.interval, x.copy()
         if (inside := np.flatnonzero((low < x) & (x < high))).size:
             x, c = x[inside], c[inside]
-            # Floats are a grid, and each class's map would send it to a grid of its own. So values are spread
-            # over the gaps between floats, and all that passes on is a cell of ranks that both classes share.
             with quietly():
-                depth = (2 * c - 1) * (x - means[c] + np.spacing(x) * rng.uniform(-0.5, 0.5, len(x))) / unit
-                cell = np.floor(np.clip(self.pairing.rank(depth, c), *self.pairing.merged_ranks) / RANK_CELL)
-            depth0, depth1 = self.pairing.depths((cell + rng.random(len(x))) * RANK_CELL)[0]
+                depth = (2 * c - 1) * (x - means[c] + spread_over_floats(x, rng)) / unit
+                rank = np.clip(self.pairing.rank(depth, c), *self.pairing.merged_ranks)
+            depth0, depth1 = self.pairing.depths(redrawn(rank, rng))[0]
             z[inside] = shares @ means + unit * (shares[1] * depth1 - shares[0] * depth0)
         return z
 
@@ -181,4 +179,4 @@ class LimitRelease(Measures):
         self._single()
         generator = checks.generator(rng)
         x, c = self.model.sample(n, rng=generator)
-        return self.move(x, c, generator), c
+        return self.move(x, self.model._codes(c), generator), c

@@ -1,0 +1,1 @@
+"""Mechanisms and converses for two Gaussian classes with one covariance matrix."""

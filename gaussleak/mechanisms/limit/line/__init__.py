@@ -1,0 +1,1 @@
+"""The best mechanism for any laws on the line."""

@@ -1,0 +1,208 @@
+"""The best mechanism for any laws on the line, with or without the label, on a grid that refines itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from gaussleak.inputs import checks
+from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed
+from gaussleak.mechanisms.goals import Goal
+from gaussleak.mechanisms.limit.base import ComputedMechanism
+from gaussleak.mechanisms.limit.line.problem import AT_THE_FLOOR, LineProblem
+from gaussleak.mechanisms.limit.line.programme import Programme, Solution
+from gaussleak.models.channel import Channel
+
+# The gap that is aimed for: in vulnerability and, for a target, as a share of the distortion.
+TOLERANCE, RELATIVE_TOLERANCE = 3e-5, 1e-3
+MOST_ROUNDS, MOST_OUTPUTS, MOST_SOURCES, MOST_CLASSES = 24, 600, 1500, 200
+FIRST_SCORES = np.array(
+    [-6.5, -5, -3.5, -2.5, -1.8, -1.2, -0.7, -0.3, 0, 0.3, 0.7, 1.2, 1.8, 2.5, 3.5, 5, 6.5]
+)
+# A round that takes this many simplex steps times rows, about a second's worth, is the last.
+MOST_WORK = 1e7
+# Each round splits the cells that hold this share of the gap.
+SPLIT_SHARE = 0.9
+# A round is slow if it leaves this share of the gap.
+SLOW = 0.6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridMechanism(ComputedMechanism):
+    """A value in cell i of `grid` is released as it is with probability `kept[i]`, or else as a grid point.
+
+    That point is drawn from `moves[c, i]`, or from `moves[0, i]` if the mechanism does not see the label.
+    """
+
+    _problem: LineProblem
+    grid: FloatArray
+    kept: FloatArray
+    moves: FloatArray
+    # Each class's probability of being sent to each grid point.
+    _masses: FloatArray
+    distortion: float
+    _lower_bound: float
+
+    def _details(self) -> str:
+        return f"points={len(self.grid)}, "
+
+    def _equivalent(self, alpha: float | None) -> Channel:
+        return self._problem.channel(alpha, self.grid, self.kept, self.grid, self._masses)
+
+    def _moves(self, x: FloatArray, codes: IntArray) -> np.ndarray:
+        return self.kept[self.grid.searchsorted(x, side="right")] < 1
+
+    @cached_property
+    def _thresholds(self) -> tuple[FloatArray, FloatArray]:
+        """The cumulative chances of all moves, source after source, and the grid point of each."""
+        chances = self.moves.reshape(-1, len(self.grid))
+        sources, outputs = np.nonzero(chances)
+        totals = chances.cumsum(axis=1)
+        return sources + (totals / totals[:, -1:])[sources, outputs], self.grid[outputs]
+
+    def _move(self, x: FloatArray, codes: IntArray, rng: np.random.Generator) -> FloatArray:
+        cell, (thresholds, outputs) = self.grid.searchsorted(x, side="right"), self._thresholds
+        draws = codes * len(self.kept) + cell + rng.uniform(1e-11, 1 - 1e-11, len(x))
+        return np.where(rng.random(len(x)) < self.kept[cell], x, outputs[thresholds.searchsorted(draws)])
+
+    def privatize(
+        self, x: Any, c: Any = None, *, rng: Seed = None, guard: bool = True, allow_discrete: bool = False
+    ) -> Real:
+        # All classes share the grid points, so a discrete model needs no guard against its own grid.
+        guard = checks.flag("guard", guard) and not self._problem.mixture.discrete
+        return super().privatize(x, c, rng=rng, guard=guard, allow_discrete=allow_discrete)
+
+
+def on_a_grid(problem: LineProblem, goal: Goal) -> GridMechanism:
+    """The best mechanism for a single budget or target."""
+    if goal.budget is None:
+        return _for_target(problem, problem.vulnerability(goal.target))
+    return _for_budget(problem, goal.budget)
+
+
+def _for_budget(problem: LineProblem, budget: float) -> GridMechanism:
+    """The mechanism that leaks least, and spends no more than full privacy needs."""
+    floor = problem.weights.max()
+    if budget == 0 or problem.raw <= floor + AT_THE_FLOOR:
+        return _unchanged(problem)
+    best = _refined(problem, budget, None)
+    if problem.measure(best.released) > problem.level(floor + AT_THE_FLOOR):
+        return best
+    return min(best, _for_target(problem, floor), key=lambda mechanism: mechanism.distortion)
+
+
+def _for_target(problem: LineProblem, target: float) -> GridMechanism:
+    """The cheapest mechanism whose vulnerability is at most the target."""
+    floor = problem.weights.max()
+    allowed = max(target, floor + AT_THE_FLOOR)
+    if problem.raw <= allowed + 1e-12:
+        return _unchanged(problem)
+    best = _refined(problem, None, allowed - AT_THE_FLOOR / 2)
+    if problem.measure(best.released) > problem.level(allowed):
+        raise ValueError(
+            f"target must be at least {problem.measure(best.released):.6g} for this model; going lower takes "
+            "a distortion too large to compute"
+        )
+    return best
+
+
+def _unchanged(problem: LineProblem) -> GridMechanism:
+    classes = len(problem.weights)
+    moves, masses = np.ones((classes, 2, 1)), np.zeros((classes, 1))
+    return GridMechanism(problem, np.zeros(1), np.ones(2), moves, masses, 0.0, problem.level(problem.raw))
+
+
+def _refined(problem: LineProblem, budget: float | None, target: float | None) -> GridMechanism:
+    """Solve the programme, and split the cells in which it stands furthest from the converse, in turns."""
+    classes = checks.count("the number of classes", len(problem.weights), most=MOST_CLASSES)
+    most = min(MOST_OUTPUTS, MOST_SOURCES // classes if problem.sees_label else 4 * MOST_SOURCES // classes)
+    spacing = Spacing(problem)
+    edges, dual, lines, gap = spacing.first_edges(), None, [], 0.0
+    unit = budget or spacing.scale**problem.power
+    for _ in range(MOST_ROUNDS):
+        programme = Programme(problem, edges, unit)
+        solution = programme.solve(budget, target, dual, gap / 50)
+        dual = solution.dual
+        paid, sent, error = dual.payments(problem, programme.cells)
+        lines.append((paid.sum() - error, dual.price))
+        mechanism, vulnerability = _mechanism(programme, solution, budget, lines)
+        before, gap = gap, vulnerability + dual.price * mechanism.distortion - lines[-1][0]
+        if target is None:
+            done = vulnerability - problem.vulnerability(mechanism._lower_bound) < TOLERANCE
+        else:
+            unit = mechanism.distortion or unit
+            done = (
+                gap < min(TOLERANCE, RELATIVE_TOLERANCE * dual.price * unit) and vulnerability < target + 1e-8
+            )
+        chosen = _worst_cells(programme, solution, paid, sent)
+        if gap > SLOW * before > 0:
+            # Among equally good attackers the programme picks one that is weak where the grid is coarse.
+            changes = abs(np.diff(dual.guesses)).sum(axis=0)
+            chosen = np.append(chosen, 1 + np.flatnonzero(changes > changes.mean() / 2))
+        finer = np.union1d(edges, spacing.middles(edges, chosen[: max(most - len(edges), 0)]))
+        if done or len(finer) == len(edges) or solution.work > MOST_WORK:
+            break
+        edges = finer
+    return mechanism
+
+
+def _mechanism(
+    programme: Programme, solution: Solution, budget: float | None, lines: list[tuple[float, float]]
+) -> tuple[GridMechanism, float]:
+    """The mechanism of a solution and its vulnerability, with figures that owe nothing to the solver."""
+    problem, edges, moved = programme.problem, programme.edges, 1 - solution.kept
+    distortion = float(moved[programme.cell] @ np.vecdot(solution.moves, programme.costs))
+    if budget is not None and distortion > budget:
+        moved, distortion = moved * budget / distortion, budget
+    moves = solution.moves.reshape(-1, len(edges) + 1, len(edges))
+    masses = ((programme.class_masses * moved)[:, None] @ moves)[:, 0]
+    vulnerability = (1 - moved) @ programme.raw + (problem.weights[:, None] * masses).max(axis=0).sum()
+    bound = problem.level(max(height - price * distortion for height, price in lines))
+    return GridMechanism(problem, edges, 1 - moved, moves, masses, distortion, bound), float(vulnerability)
+
+
+def _worst_cells(programme: Programme, solution: Solution, paid: FloatArray, sent: FloatArray) -> IntArray:
+    """The cells whose values pay most above their cheapest releases, and the cells of those releases."""
+    cell, dual, cells = programme.cell, solution.dual, len(programme.raw)
+    payments = np.vecdot(solution.moves, programme.stakes @ dual.guesses + dual.price * programme.costs)
+    actual = solution.kept * programme.raw + (1 - solution.kept) * np.bincount(cell, payments)
+    excess = np.maximum(actual - np.bincount(programme.cell_of_point, paid.sum(axis=0), cells), 0)
+    masses = programme.problem.weights[:, None] * programme.cells.points[1]
+    masses = masses if programme.problem.sees_label else masses.sum(axis=0)
+    blame = masses * (excess / np.maximum(programme.cell_masses, 1e-300))[programme.cell_of_point]
+    excess = excess * programme.wide + np.bincount(
+        programme.edges.searchsorted(sent.ravel(), side="right"), blame.ravel(), cells
+    )
+    order = np.argsort(-excess)
+    return order[: 1 + np.searchsorted(excess[order].cumsum(), SPLIT_SHARE * excess.sum())]
+
+
+class Spacing:
+    """Where to cut the line: evenly among the classes, and logarithmically in their tails."""
+
+    def __init__(self, problem: LineProblem) -> None:
+        x, masses = problem.cells.points
+        order = np.argsort(x)
+        self.x, self.below = x[order], masses[problem.weights > 0].mean(axis=0)[order].cumsum()
+        self.atoms = problem.cells.atoms[0]
+        quartiles = np.array([law.quartiles for law in problem.mixture._laws])[problem.weights > 0]
+        self.centre, self.scale = (quartiles.min() + quartiles.max()) / 2, np.ptp(quartiles) or 1.0
+
+    def first_edges(self) -> FloatArray:
+        quantiles = self.x[self.below[:-1].searchsorted(ndtr(FIRST_SCORES))]
+        return np.union1d(quantiles, self.centre + self.scale * np.linspace(-0.5, 0.5, 7))
+
+    def middles(self, edges: FloatArray, cells: IntArray) -> FloatArray:
+        """The middle of each of the `cells`, and the next atom of a discrete law if the cell has one."""
+        ends = np.concatenate([[min(self.x[0], edges[0])], edges, [max(self.x[-1], edges[-1])]])
+        stretched = np.arcsinh((ends - self.centre) / self.scale)
+        middles = self.centre + self.scale * np.sinh((stretched[cells] + stretched[cells + 1]) / 2)
+        if not self.atoms.size:
+            return middles
+        nearby = self.atoms[np.clip(self.atoms.searchsorted(middles) - [[1], [0]], 0, len(self.atoms) - 1)]
+        inside = (ends[cells] < nearby) & (nearby < ends[cells + 1])
+        return np.where(inside[1], nearby[1], np.where(inside[0], nearby[0], middles))
