@@ -33,12 +33,12 @@ def drafting(inputs: list[Path], output: Path, *others: Path | None) -> Iterator
 
     table_format(output)
     paths = [path for path in (output, *others) if path]
-    _check_paths(inputs, paths)
+    check_paths(inputs, paths)
     with replacing_all(paths) as scratches:
         yield dict(zip(paths, scratches, strict=True))
 
 
-def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
+def check_paths(inputs: list[Path], outputs: list[Path]) -> None:
     """Refuse, before any work, to write over an input or to write one file twice."""
     taken = list(inputs)
     for path in outputs:
