@@ -15,6 +15,7 @@ from gaussleak.tables.options import ReadOptions
 SEPARATORS = "\t;|,"
 INSPECTED_LINES = 100
 MOST_EXTRA_CELLS = 100
+MOST_ROWLIKE_LINES = 4
 QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 QUOTE_REMEDY = "Close the quote, or read quotes as ordinary text (--no-quotes)."
 
@@ -134,7 +135,7 @@ def _check_quotes(grid: pa.Table, text: str, separator: str, width: int) -> None
             breaks += len(lines) - 1
             if len(whole) > 1 and np.mean(whole) > 2 / 3:
                 swallowed[row] += len(lines) - 1
-    if swallowed.total() > breaks / 2:
+    if swallowed.total() > breaks / 2 or max(swallowed.values(), default=0) > MOST_ROWLIKE_LINES:
         raise ValueError(
             f"a quote in line {min(swallowed) + 1} takes in lines that look like rows. {QUOTE_REMEDY} "
             "If those lines do belong to one cell, give --quotes."

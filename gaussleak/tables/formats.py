@@ -107,7 +107,9 @@ def read_statistics(
         # SAS keeps its labels in a catalog beside the data.
         for catalog in (path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")):
             if form in ("sas7bdat", "xport") and catalog.is_file():
-                label_sets = readstat.read_sas7bcat(catalog, **settings)[1].value_labels
+                stored = readstat.read_sas7bcat(catalog, **settings)[1].value_labels
+                by_name = {_format_name(name): labels for name, labels in stored.items()}
+                label_sets = {n: by_name.get(_format_name(n), {}) for n in about.variable_to_label.values()}
     except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError, OverflowError):
         raise ValueError("it is damaged, is not what its name says, or needs another --encoding") from None
     table = {}
@@ -123,6 +125,11 @@ def read_statistics(
             elif about.readstat_variable_types[name] == "float":
                 table[name] = column.cast(pa.float32())
     return check_table(pa.table(table))
+
+
+def _format_name(text: str) -> str:
+    """The name of a SAS format, without the width that may follow it: SEXF for sexf8."""
+    return text.rstrip("0123456789.").upper()
 
 
 def _labelled(values: list[Any], labels: dict[Any, str], options: ReadOptions) -> pa.Array | None:

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaussleak.inputs.spelling import tidy
-from gaussleak.tables.cells import FORMULA_START, MISSING, matches
+from gaussleak.tables.cells import FORMULA_START, MISSING, NO_VALUE, matches
 from gaussleak.tables.options import ReadOptions
 
 INSPECTED_ROWS = 200
 # Loosely, a number, a date or a time.
 FIGURES = re.compile(r"[-+−$€£¥]*\.?\d(?:[\d\W]|[eETZ]\b|[eET]\d|[AP]M)*")
+ABSENT = re.compile("|".join([NO_VALUE, *map(re.escape, MISSING)]))
 TOTAL = r"(?i)(?:grand |sub-?)?totals?:?|(?:sum|average):?"
 
 
@@ -88,8 +89,8 @@ def _looks_like_data(names: list[str], rows: list[tuple]) -> bool:
     counting = len(steps) == 1 and min(steps) > 0 and (len(whole) > 2 or 1900 < whole[0] < whole[1] < 2100)
     alike = unlike = 0
     for name, *below in zip(names, *rows, strict=True):
-        cells = Counter(cell for cell in below if cell and cell not in MISSING)
-        if not name or name in MISSING or not cells or (counting and name.isdigit()):
+        cells = Counter(cell for cell in below if cell and not ABSENT.fullmatch(cell))
+        if not name or ABSENT.fullmatch(name) or not cells or (counting and name.isdigit()):
             continue
         if sum(map(bool, map(FIGURES.fullmatch, cells))) > len(cells) / 2:
             alike, unlike = (alike + 1, unlike) if FIGURES.fullmatch(name) else (alike, unlike + 2)

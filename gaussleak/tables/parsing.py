@@ -39,8 +39,8 @@ def parse_columns(
     for name, column in columns.items():
         if is_listed(name, [*options.text, *options.unparsed]):
             table[name] = Cells(name, column, missing).as_text()
-        elif options.decimal != "," and (decimals := _plain_decimals(column, missing)) is not None:
-            table[name] = decimals
+        elif (numbers := _plain_numbers(column, missing, options.decimal)) is not None:
+            table[name] = numbers
         elif marks := _decimal_marks(cells := _bare(Cells(name, column, missing), notes), options.decimal):
             table[name] = _numbers(cells, marks[0])
             decimal_commas |= marks == [","]
@@ -60,12 +60,17 @@ def parse_columns(
     return pd.DataFrame(table, copy=False)
 
 
-def _plain_decimals(column: pa.ChunkedArray, missing: set[str]) -> pd.Series | None:
-    """A short cut for a column that starts with a sure decimal point, if Arrow reads it as it is."""
-    if matches(column[:100], r"-?\d*\.(?:\d\d?|\d{4,})").any() and not matches(column, CODE).any():
+def _plain_numbers(column: pa.ChunkedArray, missing: set[str], decimal: str | None) -> pd.Series | None:
+    """A short cut for whole numbers, and for numbers with a sure decimal point, that Arrow reads as is."""
+    whole = r"-?(?:0|[1-9]\d{0,17})"
+    pointed = decimal != "," and matches(column[:100], r"-?\d*\.(?:\d\d?|\d{4,})").any()
+    if pointed or matches(column[:100], whole).any():
         values = pc.if_else(pc.is_in(column, pa.array(["", *missing])), None, column)
-        with suppress(pa.ArrowInvalid):
-            return values.cast(pa.float64()).to_pandas()
+        if pointed and not matches(values, CODE).any():
+            with suppress(pa.ArrowInvalid):
+                return from_arrow_column(values.cast(pa.float64()))
+        elif matches(values, whole).sum() == len(values) - values.null_count > 0:
+            return from_arrow_column(values.cast(pa.int64()))
     return None
 
 

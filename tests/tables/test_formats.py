@@ -6,6 +6,7 @@ import io
 import lzma
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -212,6 +213,17 @@ def test_statistics_packages_keep_numbers_text_and_dates(tmp_path, ending, write
     back = gl.read_table(tmp_path / f"t.{ending}")
     assert back.pop("day").tolist() == days
     pd.testing.assert_frame_equal(back, EXPECTED)
+
+
+def test_sas_labels_come_from_the_catalog(tmp_path, monkeypatch):
+    pyreadstat.write_xport(
+        pd.DataFrame({"sex": [2, 1]}), tmp_path / "t.xpt", variable_format={"sex": "SEXF8."}
+    )
+    (tmp_path / "formats.sas7bcat").touch()
+    # pyreadstat cannot write a catalog; this is what it reads from one.
+    catalog = SimpleNamespace(value_labels={"SEXF.": {1.0: "male", 2.0: "female"}})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda _: (None, catalog))
+    assert gl.read_table(tmp_path / "t.xpt").sex.tolist() == ["female", "male"]
 
 
 def test_parquet_keeps_far_dates_and_decimals(tmp_path):

@@ -81,6 +81,7 @@ REFUSED = {
     "mixes units": "a,b\n5%,x\n0.05,y\n",
     "far more cells": "a,b\n1,2\n1,2\n" + "SECRET," * 200,
     "decimals or lists": 'a,b\n"1,3",SECRET\n2,x\n',
+    "one column, or spaces": '"a" "b"\n"1" "SECRET" 2\n',
     "spaces between its cells": "a b\nSECRET 2\n",
     "row 2 is not one, or is not written": "a;b\n1,5;x\n1.5;y\n2,5;z\n",
     "it is empty": "\n \n",
@@ -140,6 +141,7 @@ HEADERLESS = {
     "numbers": people()[["height", "age"]],
     "text": people()[["name", "city", "sex"]],
     "a gap in the first row": people().assign(height=[None, *people().height[1:]]),
+    "dots for gaps": people().assign(height=[".", *people().height[1:]], age=[".", *people().age[1:]]),
     "a rare first city": people().assign(city=["Oslo", *people().city[1:]]),
     "dates": people()[["name"]].assign(seen=pd.date_range("2024-01-01 08:30", periods=40)),
 }
@@ -151,8 +153,8 @@ def test_a_first_row_of_data_is_not_taken_for_the_header(read, kind):
     content = table.to_csv(index=False, header=False)
     with pytest.raises(ValueError, match="--no-header") as caught:
         read(content)
-    assert not any(str(cell) in str(caught.value).split(": ", 1)[1] for cell in table.iloc[0])
-    assert read(content, names=list(table)).to_csv() == table.to_csv()
+    assert not any(str(cell) in str(caught.value).split(": ", 1)[1] for cell in table.iloc[0] if cell != ".")
+    assert read(content, names=list(table), text=list(table)).to_csv() == table.to_csv()
     assert list(read(content, header=False))[:2] == ["column1", "column2"]
 
 
@@ -194,6 +196,11 @@ def test_cells_of_several_lines_are_not_taken_for_rows(read):
     table = pd.DataFrame({"n": range(20), "note": notes})
     pd.testing.assert_frame_equal(read(table.to_csv(index=False)), table)
     assert read('a,b\n"x,y\nz",1\n', quotes=True).a[0] == "x,y\nz"
+
+
+def test_a_stray_quote_is_found_among_cells_of_several_lines(read):
+    with pytest.raises(ValueError, match="--no-quotes"):
+        read("a,b,c\n" + '1,"x\ny",2\n' * 20 + '1,"x,2\n' + "1,x,2\n" * 5 + '1,x",2\n')
 
 
 def test_padded_quotes_keep_their_separators(read):
