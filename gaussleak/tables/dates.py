@@ -5,7 +5,7 @@ Arrow's `strptime` takes 30 February for a day in March.
 """
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -95,10 +95,10 @@ def _latest_year() -> int:
 
 
 def _times(fields: dict[str, pa.Array]) -> np.ndarray:
-    def number(name: str, convert: type = float) -> np.ndarray:
+    def number(name: str, convert: Callable[[str], float] = float) -> np.ndarray:
         coded = pc.dictionary_encode(pc.ascii_lower(fields[name]).fill_null(""))
         texts = coded.dictionary.to_pylist()
-        values = [MONTHS.get(text) or convert(text or 0) for text in texts]
+        values = [MONTHS.get(text) or convert(text or "0") for text in texts]
         return np.array(values)[coded.indices.to_numpy()]
 
     year, hour = number("y"), number("hour")
@@ -112,8 +112,8 @@ def _times(fields: dict[str, pa.Array]) -> np.ndarray:
     return np.where(possible, times, np.datetime64("NaT", "us"))
 
 
-def _minutes(offset: str | int) -> int:
-    digits = str(offset).replace(":", "").ljust(5, "0")
+def _minutes(offset: str) -> int:
+    digits = offset.replace(":", "").ljust(5, "0")
     return (-1 if digits[0] == "-" else 1) * (60 * int(digits[1:3]) + int(digits[3:]))
 
 

@@ -89,7 +89,7 @@ def _single_spaced(text: str) -> str:
 def _has_row_names(rows: pa.Table, lines: list[str], separator: str) -> bool:
     """Whether a header that is one name short lacks the first, as R writes it, and not the last."""
     first, last = rows.column(0), rows.columns[-1]
-    distinct = len(first.unique()) == len(first) > 1 and matches(last, r".*\S.*").any()
+    distinct = len(first.unique()) == len(first) > 1 and bool(matches(last, r".*\S.*").any())
     if not distinct or lines[1].startswith('"'):  # R quotes its row names by default
         return distinct
     # Unquoted ones are words or rising row numbers, and not the identifiers that the header promises.
