@@ -5,7 +5,6 @@ them through `proves` and `counterexample`. Nothing here imports the rest of gau
 check each other. Equation numbers are those of Xiao and Khisti; information is in nats.
 """
 
-from .comparing import Counterexample, counterexample, proves
 from .measures import (
     crossing,
     density,
@@ -25,6 +24,8 @@ from .optima import (
     optimal_noisy_affine,
     separation,
 )
+from .proving import proves
+from .refuting import Counterexample, counterexample
 from .symbols import D, Delta, Q, alpha, beta, beta0, beta1, d, gamma, m, mu0, mu1, p, sigma, z
 
 __all__ = [

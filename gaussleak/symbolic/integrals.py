@@ -1,5 +1,7 @@
 """Integrals that stay unevaluated in formulas, and give their digits quickly."""
 
+import math
+from collections.abc import Callable
 from itertools import pairwise
 
 import mpmath
@@ -8,6 +10,8 @@ import sympy as sp
 from .symbols import z
 
 MOST_PANELS = 4000
+# The relative error asked of quadrature in double precision.
+ACCURACY = 1e-11
 
 
 class GaussianIntegral(sp.Integral):
@@ -17,11 +21,9 @@ class GaussianIntegral(sp.Integral):
         if self.free_symbols or self.limits != ((z, -sp.oo, sp.oo),):
             return None
         integrand = sp.lambdify(z, self.function, "mpmath", cse=True)
-        peaks = [
-            float(peak) for bump in self.function.atoms(sp.exp) for peak in sp.solve(bump.exp.diff(z), z)
-        ]
+        peaks = [float(peak) for peak, _ in _bumps(self.function, z)]
         with mpmath.workprec(prec + 20):
-            # Each panel is halved until it is resolved, which finds the bend where the classes cross.
+            # Each panel is halved until it is resolved, which finds the corner where the classes cross.
             panels, total = list(pairwise(sorted({-mpmath.inf, *peaks, mpmath.inf}))), mpmath.mpf(0)
             for _ in range(MOST_PANELS):
                 low, high = panels.pop()
@@ -34,3 +36,43 @@ class GaussianIntegral(sp.Integral):
                 if not panels:
                     return sp.Float(total, precision=prec)
         return None
+
+
+def _bumps(integrand: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The centre and width of each Gaussian factor."""
+    exponents = [bump.exp.as_poly(x) for bump in integrand.atoms(sp.exp)]
+    terms = [exponent.all_coeffs() for exponent in exponents if exponent and exponent.degree() == 2]
+    return [(-b / (2 * a), 1 / sp.sqrt(2 * abs(a))) for a, b, _ in terms]
+
+
+def quadrature(integral: sp.Integral, symbols: list[sp.Symbol]) -> Callable[..., tuple[float, float]]:
+    """A function from the symbols' values to the integral and a generous bound on its error.
+
+    That function raises ArithmeticError where the quadrature does not converge.
+    """
+    from scipy.integrate import quad
+
+    if len(integral.limits) != 1 or len(integral.limits[0]) != 3 or integral.function.has(sp.Integral):
+        raise ValueError("each integral must be over one variable, between two limits")
+    (bound, *limits), x = integral.limits[0], sp.Dummy("x", real=True)
+    body = integral.function.xreplace({bound: x})
+    marks = [centre + k * width for centre, width in _bumps(body, x) for k in (-8, 0, 8)]
+    # mpmath's floats neither overflow nor underflow on the way to a value.
+    integrand = sp.lambdify([x, *symbols], body, "mpmath", cse=True, docstring_limit=0)
+    points = sp.lambdify(symbols, [*limits, *marks], "mpmath", docstring_limit=0)
+
+    def evaluate(*values: mpmath.mpf) -> tuple[float, float]:
+        start, end, *inner = map(float, points(*values))
+        edges = sorted({start, end, *(mark for mark in inner if min(start, end) < mark < max(start, end))})
+        with mpmath.workdps(20):
+            parts = [
+                quad(lambda t: float(integrand(mpmath.mpf(t), *values)), a, b, (), True, 0, ACCURACY)[:2]
+                for a, b in pairwise(edges)
+            ]
+        size, error = sum(abs(value) for value, _ in parts), sum(error for _, error in parts)
+        if not error <= 1e-6 * size < math.inf:
+            raise ArithmeticError("the integral did not converge")
+        total = sum(value for value, _ in parts) * (1 if start < end else -1)
+        return total, 100 * max(error, ACCURACY * size, 1e-20 * (size == 0), 1e-300)
+
+    return evaluate

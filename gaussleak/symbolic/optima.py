@@ -23,7 +23,19 @@ def _change(label: int) -> sp.Expr:
 
 @cache
 def distortion() -> sp.Expr:
-    """E(Z-X)², in `p`, `beta0`, `beta1` and `gamma`. The paper's (15) and (52) swap the two weights."""
+    """E(Z-X)², in `p`, `beta0`, `beta1` and `gamma`. The paper's (15) and (52) swap the two weights.
+
+    Returns
+    -------
+    sympy expression
+        The mean squared change.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> symbolic.distortion()
+    beta0**2*p + beta1**2*(1 - p) + gamma**2
+    """
     powers = range(3)
     moments = [sp.integrate(z**power * density(sp.S.Zero), (z, -sp.oo, sp.oo)) for power in powers]
     square = sp.expand(p * _change(0) ** 2 + (1 - p) * _change(1) ** 2)
@@ -32,7 +44,19 @@ def distortion() -> sp.Expr:
 
 
 def separation() -> sp.Expr:
-    """The released `d`, in `Delta`, `sigma`, `beta0`, `beta1` and `gamma`: equation (57)."""
+    """The released `d`, in `Delta`, `sigma`, `beta0`, `beta1` and `gamma`: equation (57).
+
+    Returns
+    -------
+    sympy expression
+        The gap between the released means, in released standard deviations.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> symbolic.separation()
+    (Delta - beta0 - beta1)/sqrt(gamma**2 + sigma**2)
+    """
     gap = Delta + sp.expand(_change(1) - _change(0))
     return gap / sp.sqrt(sigma**2 + _change(0).coeff(z) ** 2)
 
@@ -40,8 +64,23 @@ def separation() -> sp.Expr:
 def largest_shift(cost: sp.Expr) -> Parameters:
     """Maximise β0 + β1 subject to `cost` ≤ D, by solving the Karush-Kuhn-Tucker system (103)-(105).
 
-    `cost` is a convex function of `beta0` and `beta1`, such as `distortion().subs(gamma, 0)`. Raises
-    ValueError unless sympy finds exactly one solution with a positive multiplier and shifts of at least 0.
+    Raises ValueError unless sympy finds just one solution with a positive multiplier and no negative shift.
+
+    Parameters
+    ----------
+    cost : sympy expression
+        A convex function of `beta0` and `beta1`, such as `distortion().subs(gamma, 0)`.
+
+    Returns
+    -------
+    dict
+        `beta0` and `beta1`, for `.subs`.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> symbolic.largest_shift(symbolic.beta0**2 + symbolic.beta1**2)
+    {beta0: sqrt(2)*sqrt(D)/2, beta1: sqrt(2)*sqrt(D)/2}
     """
     # In terms of the odds, sympy can tell the sign of 1 - p.
     odds, multiplier = sp.symbols("odds multiplier", positive=True, cls=sp.Dummy)
@@ -55,7 +94,19 @@ def largest_shift(cost: sp.Expr) -> Parameters:
 
 
 def cheapest_split() -> Parameters:
-    """The `beta0` and `beta1` of least distortion whose sum is `beta`."""
+    """The `beta0` and `beta1` of least distortion whose sum is `beta`.
+
+    Returns
+    -------
+    dict
+        `beta0` and `beta1` in `beta` and `p`, for `.subs`.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> symbolic.cheapest_split()[symbolic.beta1]
+    beta*p
+    """
     (first,) = sp.solve(distortion().subs(beta1, beta - beta0).diff(beta0), beta0)
     return {beta0: first, beta1: sp.expand(beta - first)}
 
@@ -75,17 +126,57 @@ def _split(total: sp.Expr) -> Parameters:
 
 
 def optimal_affine() -> Parameters:
-    """The shifts that leak least within the budget `D`: (17), corrected, and (19). Pass it to `.subs`."""
+    """The shifts that leak least within the budget `D`: (17), corrected, and (19). Pass it to `.subs`.
+
+    Returns
+    -------
+    dict
+        `beta0`, `beta1` and `gamma`, in `p`, `Delta` and `D`.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> from gaussleak.symbolic import D, Delta, p, sigma
+    >>> point = {p: 0.5, Delta: 6, sigma: 1, D: 1}
+    >>> symbolic.optimal_affine()[symbolic.beta0].subs(point).evalf(3)
+    1.00
+    """
     return _split(_affordable_shift()) | {gamma: sp.S.Zero}
 
 
 def noisy_separation() -> sp.Expr:
-    """The released `d` for a total shift `beta`, when noise takes the rest of the budget."""
+    """The released `d` for a total shift `beta`, when noise takes the rest of the budget.
+
+    Returns
+    -------
+    sympy expression
+        The separation, in `beta`, `p`, `Delta`, `sigma` and `D`.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> symbolic.noisy_separation()
+    (Delta - beta)/sqrt(D - beta**2*p*(1 - p) + sigma**2)
+    """
     return sp.expand(Delta - sum(cheapest_split().values())) / sp.sqrt(sigma**2 + D - _shift_cost())
 
 
 def optimal_noisy_affine() -> Parameters:
-    """The shifts and noise that leak least within the budget `D`: the global optimum of (57)-(59)."""
+    """The shifts and noise that leak least within the budget `D`: the global optimum of (57)-(59).
+
+    Returns
+    -------
+    dict
+        `beta0`, `beta1` and `gamma`, in `p`, `Delta`, `sigma` and `D`.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> from gaussleak.symbolic import D, Delta, p, sigma
+    >>> point = {p: 0.5, Delta: 6, sigma: 1, D: 1}
+    >>> symbolic.optimal_noisy_affine()[symbolic.gamma].subs(point).evalf(3)
+    0.745
+    """
     (root,) = sp.solve(sp.numer(sp.together(noisy_separation().diff(beta))), beta)
     stationary = _factored(root)
     total = sp.Min(stationary, _affordable_shift())
@@ -99,6 +190,22 @@ def limit_distortion(metric: str = "map") -> sp.Expr:
 
     For `metric="map"` the accuracy is 1 - m, with m ≤ min(p, 1-p). For "maximal_leakage" the leakage is
     log(2 - m), with m ≤ 1.
+
+    Parameters
+    ----------
+    metric : {"map", "maximal_leakage"}
+        The measure that the overlap stands for.
+
+    Returns
+    -------
+    sympy expression
+        The distortion, in `p`, `Delta`, `sigma` and `m`.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> sorted(map(str, symbolic.limit_distortion().free_symbols))
+    ['Delta', 'm', 'p', 'sigma']
     """
     weights = {"map": (p, 1 - p), "maximal_leakage": (sp.S.One, sp.S.One)}
     if metric not in weights:

@@ -17,7 +17,19 @@ d, alpha, m = sp.symbols("d alpha m", positive=True)
 
 
 class Q(sp.Function):
-    """Q(x) = P(N > x) for a standard normal N, equation (24). `.rewrite(sympy.erfc)` spells it out."""
+    """Q(x) = P(N > x) for a standard normal N, equation (24). `.rewrite(sympy.erfc)` spells it out.
+
+    Parameters
+    ----------
+    x : sympy expression
+        The threshold.
+
+    Examples
+    --------
+    >>> from gaussleak import symbolic
+    >>> symbolic.Q(0), symbolic.Q(1).evalf(4)
+    (1/2, 0.1587)
+    """
 
     nargs = 1
 

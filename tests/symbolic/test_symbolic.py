@@ -90,6 +90,87 @@ def test_a_polynomial_is_either_proved_zero_or_refuted(coefficients):
     assert proves(polynomial, 0) == (counterexample(polynomial, 0) is None) == (not any(coefficients))
 
 
+NOISE = symbolic.optimal_noisy_affine()[symbolic.gamma]
+NORMAL = symbolic.density(0)
+HALF = sp.Rational(1, 2)
+SIBSON, APPROXIMATION = symbolic.sibson(), symbolic.sibson_max_approximation()
+
+
+def equal(left, right):
+    return sp.Eq(left, right, evaluate=False)
+
+
+FALSE = {
+    "tiny sides": (equal(Q(d + 10), 2 * Q(d + 10)), sp.true),
+    "tinier sides": (equal(sp.exp(-d - 5000), 0), sp.true),
+    "a tiny difference": (equal(Q(-d - 25), 1), sp.true),
+    "a narrow branch": (equal(NOISE, 0), Delta < 6 * sigma),
+    "a very narrow branch": (equal(NOISE, 0), Delta < 4.02 * sigma),
+    "an implication": (sp.Implies(Delta < 5 * sigma, equal(NOISE, 0)), sp.true),
+    "a far branch": (equal(sp.Min(d, 50_000), d), sp.true),
+    "a far condition": (d < 2000, d > 1000),
+    "an equation for a condition": (equal(NOISE, 0), sp.Eq(p, HALF) & sp.Eq(Delta, 5 * sigma)),
+    "a narrow dip": ((d - 3.217) ** 2 + (alpha - 7.3) ** 2 > 1e-5, sp.true),
+    "a rare prior": (sp.log(ODDS) < 8, sp.true),
+    "strictness": (p * (1 - p) < 0.25, sp.true),
+    "one of two": ((Q(d) < HALF) & (Q(d) > 1e-300), sp.true),
+    "a negative approximation": (APPROXIMATION >= 0, alpha > 1),
+    "a pole": (1 / (d - 1) ** 2 - 1 / (d - 1) > 0, sp.true),
+    "a tail integral": (equal(sp.Integral(NORMAL, (z, d + 10, sp.oo)), 2 * Q(d + 10)), sp.true),
+    "a backward integral": (sp.Integral(NORMAL, (z, d, 1)) >= 0, sp.true),
+    "Sibson's integral": (SIBSON <= APPROXIMATION, alpha > 1),
+}
+PROVED = {
+    "variance": (p * (1 - p) <= 0.25, sp.true),
+    "logarithm": (sp.log(d) <= d - 1, sp.true),
+    "exponential": (sp.exp(z) >= 1 + z, sp.true),
+    "Chernoff": (Q(d) <= sp.exp(-(d**2) / 2) / 2, sp.true),
+    "Mills": (Q(d) < NORMAL.subs(z, d) / d, sp.true),
+    "far tails": (equal(1 - Q(-d - 50), Q(d + 50)), sp.true),
+    "below one": (Q(-d - 30) < 1, sp.true),
+    "a condition": (alpha / (alpha - 1) > 1, alpha > 1),
+    "leakage rises": (symbolic.maximal_leakage().diff(d) > 0, sp.true),
+    "a tail integral": (equal(sp.Integral(NORMAL, (z, d, sp.oo)), Q(d)), sp.true),
+    "a narrow bump": (equal(sp.Integral(symbolic.density(d, d / 1000), (z, -sp.oo, sp.oo)), 1), sp.true),
+    "integrands": (sp.Integral(NORMAL / (1 + z**2), (z, 0, d)) <= sp.Integral(NORMAL, (z, 0, d)), sp.true),
+}
+UNREFUTED = {
+    "no noise": (equal(NOISE, 0), Delta < 4 * sigma),
+    "accuracy": (symbolic.map_accuracy() >= sp.Max(p, 1 - p), sp.true),
+    "Sibson's integral": (SIBSON >= APPROXIMATION, sp.Eq(alpha, 20) & (d < 5)),
+}
+
+
+@pytest.mark.parametrize("name", FALSE)
+def test_false_claims_are_refuted_and_not_proved(name):
+    claim, condition = FALSE[name]
+    found = counterexample(claim, given=condition)
+    assert condition.subs(found.at)
+    if isinstance(claim, sp.Rel) and not isinstance(claim, sp.Eq):
+        assert not claim.func(found.left, found.right)
+    if not claim.has(NOISE):  # sympy takes long to give up on these
+        assert not proves(claim, given=condition)
+
+
+@pytest.mark.parametrize("name", PROVED | UNREFUTED)
+def test_true_claims_are_not_refuted(name):
+    claim, condition = (PROVED | UNREFUTED)[name]
+    assert counterexample(claim, given=condition) is None
+    assert name in UNREFUTED or proves(claim, given=condition)
+
+
+def test_the_counterexample_to_no_noise_is_one_for_the_shipped_optimiser():
+    at = counterexample(NOISE, 0, given=Delta < 6 * sigma).at
+    assert gl.optimal_noisy_affine(float(at[p]), 0, *(float(at[x]) for x in (Delta, sigma, D))).gamma > 0
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(-3, 3), min_size=3, max_size=3))
+def test_a_proved_inequality_has_no_counterexample(weights):
+    claim = weights[0] * sp.log(d) + weights[1] * d + weights[2] >= 0
+    assert proves(claim) == (counterexample(claim) is None)
+
+
 def test_a_condition_restricts_the_search():
     shift = symbolic.optimal_affine()[beta0]
     assert counterexample(shift, sp.sqrt(D * ODDS))
@@ -99,8 +180,12 @@ def test_a_condition_restricts_the_search():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: counterexample(d, d, given=d > 1000), "only 0 points"),
-        (lambda: counterexample(symbolic.sibson(), 0), "no unevaluated integral"),
+        (lambda: counterexample(d, d, given=d > 10**9), "only 0 points"),
+        (lambda: counterexample(sp.Integral(d, d), 0), "between two limits"),
+        (lambda: counterexample(d == 1), "sympy.Eq"),
+        (lambda: proves(d), "two formulas that should be equal, or one claim"),
+        (lambda: proves(d > 1, 2), "two formulas that should be equal, or one claim"),
+        (lambda: proves(d, d, given=d), "given must be a condition"),
         (lambda: counterexample(sp.Function("f")(d), 0), "only 0 points"),
         (lambda: proves(sp.Symbol("sigma"), sigma), "two different symbols are named sigma"),
         (lambda: proves("d", d), "SympifyError"),
