@@ -1,5 +1,15 @@
 """`python -m verification` prints the tables of docs/papers.md."""
 
-from verification.claims import markdown
+import click
 
-print(markdown())
+from verification import tables
+
+
+@click.command()
+@click.option("--full", is_flag=True, help="Give every claim's finding, functions and test.")
+def main(full):
+    """Print the verdicts as Markdown."""
+    click.echo(tables.full() if full else tables.brief())
+
+
+main()

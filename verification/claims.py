@@ -1,4 +1,4 @@
-"""What each test finds about a claim, and the tables made from those findings."""
+"""What each test finds about a claim."""
 
 import importlib
 import inspect
@@ -23,6 +23,7 @@ SECTIONS = {
     "test_appendix_b": "Xiao and Khisti, appendix B",
     "test_appendix_c": "Xiao and Khisti, appendix C",
     "test_gap": "Generative Adversarial Privacy",
+    "test_noise": "The GAP authors' models: bits, and Gaussian noise",
     "test_extensions": "Beyond the papers: the affine family",
     "test_limit": "Beyond the papers: the limit over all mechanisms",
     "test_multivariate": "Beyond the papers: many dimensions",
@@ -71,15 +72,3 @@ def all_claims():
     return sorted(
         test.claim for module in modules for name, test in vars(module).items() if name.startswith("test_")
     )
-
-
-def markdown():
-    claims, lines = all_claims(), []
-    for section, title in enumerate(SECTIONS.values()):
-        lines += ["", f"## {title}", "", "| Claim | Verdict | Finding | Function | Test |", "|---" * 5 + "|"]
-        for row in (row for row in claims if row.section == section):
-            verdict = f"**{row.verdict}**" if row.verdict == WRONG else row.verdict
-            functions = ", ".join(f"`{name}`" for name in row.functions)
-            cells = row.where, verdict, row.finding.replace("|", r"\|"), functions, f"`{row.test}`"
-            lines.append("| " + " | ".join(cells) + " |")
-    return "\n".join(lines[1:])

@@ -4,10 +4,10 @@ Each claim travels in its test's report, so the table is also complete under pyt
 """
 
 import textwrap
-from collections import Counter
 from itertools import groupby
 
 from verification.claims import SECTIONS, VERDICTS, Claim
+from verification.errors import count
 
 UNSETTLED = "NOT SHOWN"
 
@@ -46,6 +46,7 @@ def pytest_terminal_summary(terminalreporter):
             write(f"{claim.where:<{where}}  {verdict:<9}  {claim.route}", red=verdict == UNSETTLED)
             if verdict in VERDICTS[1:]:
                 write(textwrap.fill(claim.finding, 100, initial_indent=" " * 4, subsequent_indent=" " * 4))
-    counts = Counter(verdicts.values())
+    counts = count(claim._replace(verdict=verdict) for claim, verdict in verdicts.items())
     write("")
+    write("An error that spoils several claims is counted once.")
     write(", ".join(f"{name}: {counts[name]}" for name in (*VERDICTS, UNSETTLED) if counts[name]))

@@ -21,11 +21,11 @@ BUDGET = 0.1
 RULES = [np.eye(3)[:, guesses] for guesses in itertools.product(range(3), repeat=4)]
 
 
-def privatizer():
+def privatizer(joint=JOINT):
     """P(y, x̂) under an unknown g, and the constraints on g."""
     channels = [cp.Variable((4, 4), nonneg=True) for _ in PRIOR]
-    distortion = sum(row @ cp.multiply(g, COST) for row, g in zip(JOINT, channels, strict=True))
-    released = cp.vstack([row @ g for row, g in zip(JOINT, channels, strict=True)])
+    distortion = sum(row @ cp.multiply(g, COST) for row, g in zip(joint, channels, strict=True))
+    released = cp.vstack([row @ g for row, g in zip(joint, channels, strict=True)])
     return released, [cp.sum(distortion) <= BUDGET, *(cp.sum(g, axis=1) == 1 for g in channels)]
 
 
@@ -49,12 +49,19 @@ def test_gap_theorem_1_zero_one_loss():
     assert PRIOR.max() + 0.01 < accuracy < JOINT.max(axis=0).sum() - 0.01  # the budget binds
 
 
-@claim("GAP (3)", MISPRINT, "brute force", "Channel.map_accuracy")
+@claim("GAP (3)", WRONG, "brute force, cvxpy", "Channel.map_accuracy", "optimal_channel")
 def test_gap_eq3_needs_a_sum_over_outputs():
-    """The objective is the sum over x̂ of max_y P(y, x̂), as the sentence after it implies."""
+    """The objective is the sum over x̂ of max_y P(y, x̂). Read as a maximum or as a mean over x̂, it is not the
+    game's value, and even its best minimiser leaks more than the optimum."""
     best = max(np.sum(JOINT * rule) for rule in RULES)
     assert best == pytest.approx(JOINT.max(axis=0).sum(), rel=1e-14)
-    assert best > JOINT.max() + 0.1
+    assert best > max(JOINT.max(), JOINT.max(axis=0) @ JOINT.sum(axis=0)) + 0.1
+
+    released, constraints = privatizer()
+    least = cp.Problem(cp.Minimize(cp.max(released)), constraints).solve(cp.CLARABEL)
+    accuracy = cp.sum(cp.max(released, axis=0))
+    at_best = cp.Problem(cp.Minimize(accuracy), [*constraints, released <= least + 1e-7]).solve(cp.CLARABEL)
+    assert at_best > gl.optimal_channel(JOINT, COST, BUDGET).map_accuracy() + 0.005
 
 
 @claim("GAP Theorem 1, (4)", HOLDS, "sympy, cvxpy", "optimal_channel")
@@ -79,14 +86,20 @@ def test_gap_theorem_1_log_loss():
     assert value == pytest.approx(information - entr(PRIOR).sum(), abs=1e-5)
 
 
-@claim("GAP (5)-(6)", WRONG, "brute force")
+@claim("GAP (5)-(6)", MISPRINT, "cvxpy, brute force", "optimal_channel")
 def test_gap_eq5_eq6_sign_of_the_empirical_loss():
-    """Drop the minus sign in (5), to match (1). With it, the adversary of (6) maximises its own loss."""
-    y = np.array([0, 1, 1, 0])  # released as it is
-    rules = [np.array(guesses) for guesses in itertools.product([0, 1], repeat=2)]
+    """Drop the minus sign in (5), to match (1). Then (6) is the game (2) on the sample's own law. With the
+    sign, the adversary maximises its own loss."""
+    rows = np.random.default_rng(0).choice(JOINT.size, 2000, p=JOINT.ravel())
+    sample = np.bincount(rows, minlength=JOINT.size).reshape(JOINT.shape) / len(rows)
+    released, constraints = privatizer(sample)
+    mean_losses = 1 - np.reshape(RULES, (81, 12)) @ cp.vec(released, order="C")
 
-    def accuracy_of_the_maximiser(sign_in_eq5):
-        rule = max(rules, key=lambda rule: -(sign_in_eq5 * np.mean(rule[y] != y)))
-        return np.mean(rule[y] == y)
+    def solve(sign_in_eq5):
+        """The value of (6), and the accuracy of the adversary that it picks."""
+        value = cp.Problem(cp.Minimize(cp.max(-sign_in_eq5 * mean_losses)), constraints).solve(cp.CLARABEL)
+        return value, 1 - mean_losses.value[np.argmax(-sign_in_eq5 * mean_losses.value)]
 
-    assert (accuracy_of_the_maximiser(-1), accuracy_of_the_maximiser(1)) == (0, 1)
+    best = gl.optimal_channel(sample, COST, BUDGET).map_accuracy()
+    assert solve(1) == pytest.approx((best - 1, best), abs=1e-6)
+    assert solve(-1)[1] < 1 / len(PRIOR) - 0.05  # worse than guessing at random

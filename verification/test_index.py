@@ -4,7 +4,9 @@ from operator import attrgetter
 from pathlib import Path
 
 import gaussleak as gl
-from verification.claims import SECTIONS, all_claims, markdown
+from verification.claims import MISPRINT, SECTIONS, WRONG, all_claims
+from verification.errors import ERRORS, count
+from verification.tables import brief, full
 
 FOLDER = Path(__file__).parent
 
@@ -19,6 +21,19 @@ def test_every_equation_has_exactly_one_verdict():
     assert sorted(numbers["Generative Adversarial Privacy"]) == [1, 2, 3, 4, 5, 6]
 
 
+def test_every_faulty_claim_belongs_to_an_error_and_each_error_counts_once():
+    faulty = [claim for claim in all_claims() if claim.verdict in (MISPRINT, WRONG)]
+    assert {claim.where for claim in faulty} == {where for error in ERRORS for where in error.claims}
+    verdicts = {claim.where: claim.verdict for claim in faulty}
+    assert all(verdicts[error.claims[0]] == error.verdict for error in ERRORS)
+    assert count(faulty).total() == len(ERRORS) < len(faulty)
+
+
+def test_the_full_tables_name_every_test():
+    tables = full()
+    assert all(f"`{claim.test}`" in tables for claim in all_claims())
+
+
 def test_every_file_of_claims_is_listed():
     assert {path.stem for path in FOLDER.glob("test_*.py")} == {*SECTIONS, Path(__file__).stem}
 
@@ -29,5 +44,5 @@ def test_every_function_that_a_claim_names_exists():
 
 def test_the_docs_page_is_in_step():
     page = (FOLDER.parent / "docs" / "papers.md").read_text("utf-8")
-    tables = markdown().splitlines()
+    tables = brief().splitlines()
     assert page.splitlines()[-len(tables) :] == tables, "paste the output of `python -m verification`"

@@ -207,7 +207,7 @@ def _moved(symbol: sp.Symbol, value: float, step: float) -> float:
 
 
 def _climb(margin: Callable[[Point], Any], start: Point, symbols: list[sp.Symbol], steps: int) -> list[Point]:
-    """The best few points of an ascent of the margin, by Nelder and Mead's method on the values' logarithms."""
+    """The best points of an ascent of the margin, by Nelder and Mead's method on the values' logarithms."""
     from scipy.optimize import minimize
 
     records = [(margin(start), start)]
