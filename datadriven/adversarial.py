@@ -13,7 +13,7 @@ from datadriven.coordinates import Coordinates
 from datadriven.laws import as_law
 from datadriven.networks import Layout, precision
 from datadriven.options import FitOptions
-from datadriven.privatizers import ClassMoments, build, unstacked
+from datadriven.privatizers import ClassMoments, build, linear_classifier, unstacked
 from datadriven.smoothing import smoothed
 from datadriven.training import Game, Rows, train
 from gaussleak.inputs.arrays import FloatArray
@@ -83,8 +83,8 @@ def _players(
     if not isinstance(privatizer, nn.Module):
         privatizer, its_decoder = build(options.network, layout, generator)
         privatizer.prepare(moments)
-        if not layout.sees_label:
-            privatizer.fit_classifier(rows.x, rows.c)
+        if privatizer.classifier is not None:
+            privatizer.classifier[:] = linear_classifier(rows.x, rows.c)
         decoder = decoder or its_decoder
     if adversary is None:
         adversary = adversary_for(privatizer, layout, rows, moments.pull, generator, rng)

@@ -1,34 +1,91 @@
-"""Learning a privatizer from arrays: split, learn, calibrate, audit."""
+"""Learning a privatizer from rows and their labels."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from numpy.typing import ArrayLike
 
-from datadriven.adversarial import trained_games
-from datadriven.calibration import calibrate
-from datadriven.coordinates import Coordinates, PrincipalAxes
-from datadriven.laws import Law, as_law
+from datadriven.fitter import Fitter
 from datadriven.learned import Privatizer
-from datadriven.networks import precision
 from datadriven.options import FitOptions
-from datadriven.releases import CHUNK, Pipeline
 from datadriven.samples import Sample
-from datadriven.training import Game, Rows
-from gaussleak.auditing import audit
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, Seed
+from gaussleak.inputs.arrays import Seed
 
 MOST_COLUMNS = 5000
-COSTED_ROWS, DRAWS = 50_000, 4
 
 
-def fit(x: ArrayLike, c: ArrayLike, *, budget: float, rng: Seed = None, **options: Any) -> Privatizer:
-    """Learn to release `x` so as to hide the labels `c`, within a mean distortion of `budget`."""
+def fit(
+    x: ArrayLike,
+    c: ArrayLike,
+    *,
+    budget: float,
+    metric: str = "map",
+    sees_label: bool = True,
+    rng: Seed = None,
+    **options: Any,
+) -> Privatizer:
+    """Learn to release rows like `x` so as to hide their labels `c`, within a mean distortion of `budget`.
+
+    By default it estimates the optimal transport between the classes along one direction. Where an attack
+    shows that one direction is not enough, it also trains a network against an adversary, and keeps the
+    better. Nothing here bounds the leak from above: read `.audit`, which bounds it from below.
+
+    Parameters
+    ----------
+    x : array, table or tensor
+        A number, a vector or an image for each row, in any units.
+    c : labels
+        Two or more labels of any type, with at least 10 rows each.
+    budget : float
+        The most distortion, which by default is the squared error summed over a row.
+    metric : {"map", "maximal_leakage"}
+        Whether to lower the best attacker's accuracy, or its balanced accuracy.
+    sees_label : bool
+        If False, `privatize` needs no labels. A module of your own is then given 0 for every label.
+    rng : int or numpy.random.Generator, optional
+        A seed, which repeats the fit.
+    privatizer : {"transport", "residual", "affine", "noisy", "encoder"} or torch.nn.Module, optional
+        The one form to learn. A module is as in `Game`; it is copied, and sees x in its own units.
+    recipe : {"default", "paper"} or Recipe
+        How to train a network. The paper's networks, or a loss other than "bound", rule out the transport.
+    adversary : torch.nn.Module, optional
+        A module from Z to logits, for the labels in sorted order.
+    decoder : torch.nn.Module, optional
+        A module that learns with the privatizer. Under the squared error its output is the release. Under a
+        `distortion` of your own the release is Z, and the decoder only serves to score it.
+    distortion : callable, optional
+        A function of (the decoder's output or Z, x, y) with a cost for each row, such as `task_loss`.
+    y : array, optional
+        What the distortion needs for each row besides x, such as a public label coded from 0.
+    held_out : float, default 0.25
+        The share of each class that is kept from training, for the calibration and the audit.
+    allow_discrete : bool, default False
+        Accept whole numbers and repeated values, whose label a move exposes.
+    device : str, default "cpu"
+        Where networks train: "cpu" or a CUDA device.
+    progress : bool, default True
+        Whether to show a network's progress on a terminal.
+
+    Returns
+    -------
+    Privatizer
+
+    Raises
+    ------
+    RuntimeError
+        If a network's training diverges, or ends over the budget by more than sampling error.
+
+    Examples
+    --------
+    >>> import datadriven, gaussleak as gl
+    >>> x, c = gl.BinaryGaussian(0.5, -3, 3, 1).sample(2000, rng=0)
+    >>> learned = datadriven.fit(x, c, budget=2, rng=0)
+    >>> learned.audit.accuracy < 0.87  # raw 0.999, and the best shift 0.944
+    True
+    """
     budget = checks.scalar("budget", checks.positive("budget", budget))
-    (result,) = fit_budgets(x, c, budgets=[budget], rng=rng, **options)
+    (result,) = fit_budgets(x, c, budgets=[budget], metric=metric, sees_label=sees_label, rng=rng, **options)
     if result.distortion > budget + 3 * (result.distortion_error or 0):
         raise RuntimeError(
             f"training ended at a distortion of {result.distortion:.4g}, over the budget of {budget:.4g}. "
@@ -40,7 +97,28 @@ def fit(x: ArrayLike, c: ArrayLike, *, budget: float, rng: Seed = None, **option
 def fit_budgets(
     x: ArrayLike, c: ArrayLike, *, budgets: Sequence[float], rng: Seed = None, **options: Any
 ) -> list[Privatizer]:
-    """`fit` for several budgets at once, in one pass. It returns each privatizer even if it overspends."""
+    """`fit` for several budgets at once, which share the split and most of the work.
+
+    Parameters
+    ----------
+    x, c, rng, **options
+        As in `fit`. Modules of your own take one budget at a time.
+    budgets : sequence of float
+        The distortions allowed.
+
+    Returns
+    -------
+    list of Privatizer
+        One for each budget, even if it overspends.
+
+    Examples
+    --------
+    >>> import datadriven, gaussleak as gl
+    >>> x, c = gl.BinaryGaussian(0.5, -3, 3, 1).sample(2000, rng=0)
+    >>> small, large = datadriven.fit_budgets(x, c, budgets=[1, 6], rng=0)
+    >>> small.audit.accuracy > large.audit.accuracy
+    True
+    """
     chosen, source = FitOptions(**options), checks.generator(rng)
     amounts = checks.dimensions("budgets", checks.positive("budgets", budgets), 1)
     if chosen.own_modules and len(amounts) > 1:
@@ -48,55 +126,4 @@ def fit_budgets(
     sample = Sample.of(x, c, chosen.y, chosen.held_out, source)
     if chosen.network != "own":
         checks.count("the number of columns of x", sample.x[0].size, most=MOST_COLUMNS)
-    coordinates = (PrincipalAxes if chosen.whitened else Coordinates).of(
-        torch.tensor(sample.x[sample.training])
-    )
-    values = sample.x if chosen.rebuilds else coordinates.guarded(sample.x, source, chosen.allow_discrete)
-    rows = Rows(
-        coordinates.inside(torch.tensor(values), torch.float64), *map(torch.tensor, (sample.c, sample.y))
-    )
-    training, held_out = (rows.take(torch.tensor(part)) for part in (sample.training, sample.held_out))
-    games = trained_games(training, held_out, coordinates, amounts, chosen, source)
-    results = []
-    for budget, (game, accuracy) in zip(amounts.tolist(), games, strict=True):
-        pipeline = Pipeline(game.privatizer, game.decoder, coordinates, chosen.rebuilds)
-        parts = [part.cast(precision(game.privatizer)) for part in (held_out, training)]
-        share = 1.0 if chosen.rebuilds else _share(game, parts, budget, chosen.sees_label)
-        pipeline.share.fill_(share)
-        costs, labels = _costs(game, parts[0], share, chosen.sees_label), sample.c[sample.held_out]
-        z = pipeline(values[sample.held_out], labels * chosen.sees_label, source)
-        results.append(
-            Privatizer(
-                name=chosen.network,
-                classes=sample.classes,
-                shape=values.shape[1:],
-                columns=sample.columns,
-                sees_label=chosen.sees_label,
-                budget=budget,
-                distortion=float(costs.mean()),
-                distortion_error=float(costs.std() / math.sqrt(len(costs))),
-                audit=audit(z, labels, columns=False, rng=source),
-                adversary_accuracy=accuracy,
-                modules=pipeline,
-            )
-        )
-    return results
-
-
-@torch.no_grad()
-def _costs(game: Game, rows: Rows, share: float, sees_label: bool) -> FloatArray:
-    noise, costs = torch.Generator().manual_seed(0), []
-    for index in torch.arange(min(len(rows.x), COSTED_ROWS)).split(CHUNK):
-        chunk = rows.take(index)
-        law = as_law(game.privatizer(chunk.x, chunk.c * sees_label)).restrained(chunk.x, share)
-        costs.append(game.cost(*law.draw(chunk.x, DRAWS, noise), chunk))
-    return torch.cat(costs).double().numpy()
-
-
-@torch.no_grad()
-def _share(game: Game, parts: Sequence[Rows], budget: float, sees_label: bool) -> float:
-    x, c, _ = parts[0].take(torch.arange(2))
-    law = as_law(game.privatizer(x, c * sees_label))
-    if type(law) is not Law or law.mean.shape != x.shape:
-        return 1.0
-    return calibrate(lambda s: max(_costs(game, r, s, sees_label).mean() for r in parts), budget, 0, 1) or 1.0
+    return Fitter(sample, chosen, source).fit(amounts)

@@ -1,6 +1,6 @@
 """What a privatizer returns: the law of each row's release, which is cheap to draw from again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -53,7 +53,7 @@ class Law:
         if share == 1:
             return self
         if self.gate is not None:
-            return Law(self.mean, self.scale, self.gate * share)
+            return replace(self, gate=self.gate * share)
         root = share**0.5
         return Law(x.lerp(self.mean, root), None if self.scale is None else self.scale * root)
 

@@ -16,11 +16,15 @@ from datadriven.privatizers import BuiltIn, build
 from datadriven.releases import Pipeline
 from datadriven.samples import as_rows, check_length, column_names
 from datadriven.storage import load_weights, save_weights
+from datadriven.transport.module import Transport
 from gaussleak.auditing import AuditReport
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, Seed
 from gaussleak.inputs.labels import class_codes
 from gaussleak.mechanisms.base import Mechanism
+
+# The prefix of the coordinates' weights, in memory and in a file.
+HELD, STORED = "coordinates.", "frame."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +48,7 @@ class Privatizer(Mechanism):
     audit : gaussleak.AuditReport
         What fresh attackers read from the release of the held-out rows: a lower bound on the leak.
     adversary_accuracy : float
-        The training adversary's accuracy on held-out rows, before calibration. It is only a diagnostic.
+        The accuracy that training expects of its own adversary, before calibration. It is only a diagnostic.
     modules : torch.nn.Module
         The trained modules: `modules.privatizer` and `modules.decoder`.
 
@@ -142,12 +146,13 @@ class Privatizer(Mechanism):
             raise ValueError("only a privatizer whose labels are words, numbers or booleans can be saved")
         header = {part.name: getattr(self, part.name) for part in fields(self) if part.repr}
         header |= {"audit": self.audit and asdict(self.audit), "rebuilds": self.modules.rebuilds}
+        header["length"] = self.modules.length
         privatizer = self.modules.privatizer
         if isinstance(privatizer, BuiltIn):
             header["layout"] = asdict(privatizer.layout)
         elif self.name != "own":
             header["images"] = privatizer.settings
-        save_weights(path, _renamed(self.modules.state_dict(), "coordinates.", "frame."), header)
+        save_weights(path, _renamed(self.modules.state_dict(), HELD, STORED), header)
 
 
 def load(
@@ -182,16 +187,19 @@ def load(
         weights, header, privatizer, decoder = restore(weights, header)
     if "rebuilds" not in header:
         raise ValueError(f"{path} was not written by Privatizer.save")
-    if "layout" in header:
+    if header["name"] == "transport":
+        stored = {name: values for name, values in weights.items() if name.startswith("privatizer.")}
+        privatizer = Transport(Layout(**header["layout"]), **_renamed(stored, "privatizer.", ""))
+    elif "layout" in header:
         privatizer, its_decoder = build(header["name"], Layout(**header["layout"]), torch.Generator())
         decoder = decoder or its_decoder
     if privatizer is None:
         raise ValueError(f"{path} holds the weights of a module of your own: pass one as privatizer=")
-    shape, axes = header["shape"], weights.get("frame.variances")
+    shape, axes = header["shape"], weights.get(STORED + "variances")
     coordinates = Coordinates(shape) if axes is None else PrincipalAxes(shape, len(axes))
-    modules = Pipeline(privatizer, decoder, coordinates, header["rebuilds"])
+    modules = Pipeline(privatizer, decoder, coordinates, header["rebuilds"], header.get("length"))
     try:
-        modules.load_state_dict(_renamed(weights, "frame.", "coordinates."), assign=True)
+        modules.load_state_dict(_renamed(weights, STORED, HELD), assign=True)
     except RuntimeError as error:
         raise ValueError(f"privatizer and decoder must match the modules saved in {path}. {error}") from None
     if header.get("audit"):
@@ -201,7 +209,6 @@ def load(
 
 
 def _renamed(weights: dict[str, Tensor], old: str, new: str) -> dict[str, Tensor]:
-    """Files hold the coordinates under the name "frame"."""
     return {
         new + name[len(old) :] if name.startswith(old) else name: value for name, value in weights.items()
     }

@@ -38,11 +38,15 @@ class FitOptions:
         if not isinstance(self.recipe, Recipe):
             checks.choice("recipe", self.recipe, tuple(RECIPES))
         if not isinstance(self.privatizer, nn.Module | None):
-            checks.choice("privatizer", self.privatizer, PRIVATIZERS)
+            checks.choice("privatizer", self.privatizer, ("transport", *PRIVATIZERS))
         if not all(isinstance(module, nn.Module | None) for module in (self.adversary, self.decoder)):
             raise ValueError("adversary and decoder must each be a torch module or None")
         if self.y is not None and self.distortion is None:
             raise ValueError("y goes with a distortion that uses it, such as distortion=datadriven.task_loss")
+        if self.privatizer == "transport" and not self.whitened:
+            raise ValueError(
+                "the transport takes no modules or distortion of your own, nor the paper's recipe"
+            )
 
     @property
     def schedule(self) -> Recipe:
@@ -68,6 +72,12 @@ class FitOptions:
     def whitened(self) -> bool:
         """Whether all the parts are the tuned ones, which work on the principal axes."""
         return not (self.paper or self.own_modules or self.distortion)
+
+    @property
+    def transport(self) -> bool:
+        """Whether a transport is estimated: it was named, or nothing asks for a network."""
+        unasked = self.privatizer is None and self.whitened and self.schedule.loss == "bound"
+        return unasked or self.privatizer == "transport"
 
     @property
     def rebuilds(self) -> bool:

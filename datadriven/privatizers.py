@@ -44,6 +44,16 @@ class ClassMoments(NamedTuple):
         return cls(means, spreads, pull, share[:, None, None].to(x), allowance[:, None].to(x))
 
 
+def linear_classifier(x: Tensor, c: Tensor) -> Tensor:
+    """Linear discriminant analysis: each class's weights for the columns, with its offset as a last row."""
+    x, members = x.reshape(len(x), -1).double(), one_hot(c).double()
+    means = members.T @ x / members.sum(0)[:, None]
+    within = torch.atleast_2d((x - means[c]).T.cov(correction=0))
+    ridge = (x.shape[1] / len(x) * within.diag()).clamp(min=LEAST_SPREAD**2).diag()
+    weights = torch.linalg.solve(within + ridge, means.T)
+    return torch.cat([weights, (members.mean(0).log() - (means.T * weights).sum(0) / 2)[None]])
+
+
 class BuiltIn(nn.Module):
     """A stack, with the `rate_factor` and the `headroom` to train it at."""
 
@@ -56,16 +66,6 @@ class BuiltIn(nn.Module):
 
     def prepare(self, moments: ClassMoments) -> None:
         """Take starting values and units from the data."""
-
-    def fit_classifier(self, x: Tensor, c: Tensor) -> None:
-        """Linear discriminant analysis, whose posterior stands in for a label that is not seen."""
-        x, members = x.reshape(len(x), -1).double(), one_hot(c).double()
-        means = members.T @ x / members.sum(0)[:, None]
-        within = torch.atleast_2d((x - means[c]).T.cov())
-        ridge = (x.shape[1] / len(x) * within.diag()).clamp(min=LEAST_SPREAD**2).diag()
-        weights = torch.linalg.solve(within + ridge, means.T)
-        offsets = members.mean(0).log() - (means.T * weights).sum(0) / 2
-        self.get_buffer("classifier")[:] = torch.cat([weights, offsets[None]])
 
     def membership(self, x: Tensor, c: Tensor) -> Tensor:
         """Each row's weight on each class, in blocks: one-hot, or the posterior if the label is not seen."""

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from gaussleak.files import replacing
 
-VERSION = "1"
+# Format 2 added transports, and privatizers that do not see the label.
+VERSION, READABLE = "2", ("1", "2")
 
 
 def save_weights(path: str | Path, weights: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
@@ -36,8 +37,8 @@ def load_weights(path: str | Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise ValueError(f"{path} is damaged, or is not a saved privatizer: {error}") from None
     if "datadriven" not in metadata:
         raise ValueError(f"{path} is not a saved privatizer")
-    if metadata["datadriven"] != VERSION:
-        raise ValueError(f"{path} has format {metadata['datadriven']!r}; this release reads {VERSION!r}")
+    if metadata["datadriven"] not in READABLE:
+        raise ValueError(f"{path} has format {metadata['datadriven']!r}; this release reads 1 and 2")
     if metadata.get("sha256") != _digest(tensors, metadata.get("header", "")):
         raise ValueError(f"{path} is damaged: its contents do not match its checksum")
     return tensors, json.loads(metadata["header"])

@@ -1,0 +1,1 @@
+"""The default privatizer: an optimal transport between the classes, estimated along one direction."""
