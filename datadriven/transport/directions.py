@@ -12,6 +12,7 @@ import numpy as np
 from gaussleak.inputs.arrays import FloatArray, IntArray
 
 TRIED_FOR_ACCURACY, TRIED_FOR_COST = 40, 8
+INDEX_STEPS, INDEX_ROWS, INDEX_ROWS_AN_AXIS = 15, 20_000, 50
 
 
 class Direction(NamedTuple):
@@ -62,4 +63,37 @@ def directions(x: FloatArray, c: IntArray, variances: FloatArray) -> list[Direct
         step /= step @ projection + 1e-150
         offsets = means - np.outer(means @ projection, step)
         found.append(Direction(projection, step, offsets, t, not extra and len(sizes) == 2))
+    if len(sizes) == 2 and min(len(x), INDEX_ROWS) >= INDEX_ROWS_AN_AXIS * x.shape[1]:
+        index = _better_index(x[:INDEX_ROWS], c[:INDEX_ROWS], found[0].projection)
+        if index is not None:
+            return [Direction(index, index, np.zeros_like(means), x @ index, True)]
     return found
+
+
+def _better_index(x: FloatArray, c: IntArray, linear: FloatArray) -> FloatArray | None:
+    """A unit vector along which a curve predicts two classes clearly better than along `linear`, or None.
+
+    Interleaved or nested classes have such a direction, though their means barely differ. The search starts
+    from the discriminant, and from the direction in which the classes' second moments differ most.
+    """
+    differences, axes = np.linalg.eigh(x.T * ((c - c.mean()) / len(x)) @ x)
+    baseline = _single_index(x, c, linear, 0)[0]
+    starts = linear, axes[:, abs(differences).argmax()]
+    error, index = min((_single_index(x, c, start, INDEX_STEPS) for start in starts), key=lambda fit: fit[0])
+    # Fitting noise alone gains at most a quarter for each axis, on average.
+    return index if baseline - error > x.shape[1] / 2 + 5 else None
+
+
+def _single_index(x: FloatArray, c: IntArray, index: FloatArray, steps: int) -> tuple[float, FloatArray]:
+    """Gauss-Newton steps on the squared error of c ≈ g(indexᵀx), where g joins the means of equal bins."""
+    bins, change = np.arange(len(x)) * round(1.5 * len(x) ** (1 / 3)) // len(x), np.zeros_like(index)
+    for _ in range(steps + 1):
+        index = (index + change) / (np.linalg.norm(index + change) + 1e-150)
+        t = x @ index
+        order = t.argsort()
+        knots, heights = (np.bincount(bins, values[order]) / np.bincount(bins) for values in (t, c))
+        residuals = c - np.interp(t, knots, heights)
+        slopes = np.r_[0, np.diff(heights) / (np.diff(knots) + 1e-9), 0][knots.searchsorted(t)]
+        jacobian = slopes[:, None] * x
+        change = np.linalg.lstsq(jacobian.T @ jacobian, residuals @ jacobian)[0]
+    return float(residuals @ residuals), index
