@@ -36,6 +36,13 @@ def test_a_stopped_sweep_runs_only_what_is_missing(tmp_path):
         sweep(square, POINTS, tmp_path)
 
 
+@pytest.mark.parametrize("backend", ["sequential", "threading", "multiprocessing", "loky"])
+def test_every_backend_gives_the_results_in_order(backend, tmp_path):
+    with joblib.parallel_config(backend=backend, n_jobs=2):
+        assert sweep(dict, [*POINTS, POINTS[0]], tmp_path) == [*POINTS, POINTS[0]]
+    assert len(list(tmp_path.glob("*.json"))) == 4
+
+
 @pytest.fixture
 def _small_simulations(monkeypatch):
     monkeypatch.setattr(experiment, "SIMULATED_ROWS", 5000)

@@ -1,5 +1,6 @@
 """The loop, its recipes and the stacked networks."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -41,12 +42,20 @@ def test_a_round_encodes_once_and_the_adversary_sees_fresh_noise():
     assert 0 < (seen[0] - seen[1]).abs().max() < 1
 
 
-def test_a_seed_repeats_dropout_and_leaves_torchs_generator_alone():
+def test_the_same_rng_repeats_dropout_and_leaves_torchs_generator_alone():
     state = torch.get_rng_state()
     a, b, other = (train(new_game(), X, C, budget=1, recipe=Recipe(rounds=5), rng=s).loss for s in (1, 1, 2))
     assert np.array_equal(a, b)
     assert not np.array_equal(a, other)
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_threads_do_not_disturb_each_others_dropout():
+    def losses(rng):
+        return train(new_game(), X, C, budget=1, recipe=Recipe(rounds=20), rng=rng).loss
+
+    with ThreadPoolExecutor(3) as threads:
+        assert np.array_equal(list(threads.map(losses, range(3))), list(map(losses, range(3))))
 
 
 def test_the_papers_penalty_rises_from_1_to_11_and_only_above_the_budget():
