@@ -13,7 +13,7 @@ from datadriven.coordinates import Coordinates
 from datadriven.laws import as_law
 from datadriven.networks import Layout, precision
 from datadriven.options import FitOptions
-from datadriven.privatizers import ClassMoments, build, linear_classifier, unstacked
+from datadriven.privatizers import BuiltIn, ClassMoments, build, unstacked
 from datadriven.smoothing import smoothed
 from datadriven.training import Game, Rows, train
 from gaussleak.inputs.arrays import FloatArray
@@ -21,6 +21,7 @@ from gaussleak.inputs.arrays import FloatArray
 # The variance of x buys full privacy, so a far larger budget would only spoil the data.
 MOST_VARIANCES = 1.25
 DIAGNOSTIC_ROWS = 4096
+CLASSIFIER_STEPS, CLASSIFIER_BATCH, CLASSIFIER_RATE = 300, 256, 0.01
 
 
 def trained_games(
@@ -44,6 +45,8 @@ def trained_games(
     if options.whitened:
         x, c = map(torch.tensor, smoothed(training.x.double().numpy(), training.c.numpy(), rng))
         training = Rows(x.to(dtype), c, c)
+    if isinstance(game.privatizer, BuiltIn) and game.privatizer.classifier is not None:
+        _train_classifier(game.privatizer.classifier, training, layout, rng)
     train(
         game,
         *training,
@@ -83,14 +86,24 @@ def _players(
     if not isinstance(privatizer, nn.Module):
         privatizer, its_decoder = build(options.network, layout, generator)
         privatizer.prepare(moments)
-        if privatizer.classifier is not None:
-            privatizer.classifier[:] = linear_classifier(rows.x, rows.c)
         decoder = decoder or its_decoder
     if adversary is None:
         adversary = adversary_for(privatizer, layout, rows, moments.pull, generator, rng)
     return Game(
         privatizer, adversary, decoder or nn.Identity(), options.distortion or coordinates.squared_error
     )
+
+
+@torch.enable_grad()
+def _train_classifier(classifier: nn.Module, rows: Rows, layout: Layout, rng: np.random.Generator) -> None:
+    """Teach it the labels, and then freeze it."""
+    optimizer = torch.optim.Adam(classifier.parameters(), CLASSIFIER_RATE)
+    for index in torch.from_numpy(rng.integers(len(rows.x), size=(CLASSIFIER_STEPS, CLASSIFIER_BATCH))):
+        x, c, _ = rows.take(index.repeat(layout.runs))
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(classifier(layout.blocks(x)).flatten(0, 1), c).backward()
+        optimizer.step()
+    classifier.requires_grad_(False)
 
 
 @torch.no_grad()

@@ -44,16 +44,6 @@ class ClassMoments(NamedTuple):
         return cls(means, spreads, pull, share[:, None, None].to(x), allowance[:, None].to(x))
 
 
-def linear_classifier(x: Tensor, c: Tensor) -> Tensor:
-    """Linear discriminant analysis: each class's weights for the columns, with its offset as a last row."""
-    x, members = x.reshape(len(x), -1).double(), one_hot(c).double()
-    means = members.T @ x / members.sum(0)[:, None]
-    within = torch.atleast_2d((x - means[c]).T.cov(correction=0))
-    ridge = (x.shape[1] / len(x) * within.diag()).clamp(min=LEAST_SPREAD**2).diag()
-    weights = torch.linalg.solve(within + ridge, means.T)
-    return torch.cat([weights, (members.mean(0).log() - (means.T * weights).sum(0) / 2)[None]])
-
-
 class BuiltIn(nn.Module):
     """A stack, with the `rate_factor` and the `headroom` to train it at."""
 
@@ -61,8 +51,8 @@ class BuiltIn(nn.Module):
         super().__init__()
         self.layout, self.rate_factor = layout, 4 if layout.small else 1
         self.headroom: float | FloatArray = 1.0
-        shape = (layout.runs, layout.columns + 1, layout.classes)
-        self.classifier = None if layout.sees_label else nn.Buffer(torch.zeros(shape))
+        # If the label is not seen, this classifier's posterior stands in for it.
+        self.classifier: Perceptron | None = None
 
     def prepare(self, moments: ClassMoments) -> None:
         """Take starting values and units from the data."""
@@ -71,9 +61,7 @@ class BuiltIn(nn.Module):
         """Each row's weight on each class, in blocks: one-hot, or the posterior if the label is not seen."""
         if self.classifier is None:
             return self.layout.one_hot(c, x)
-        return torch.baddbmm(self.classifier[:, -1:], self.layout.blocks(x), self.classifier[:, :-1]).softmax(
-            2
-        )
+        return self.classifier(self.layout.blocks(x)).softmax(2)
 
 
 class Affine(BuiltIn):
@@ -174,11 +162,15 @@ PRIVATIZERS = ("affine", "noisy", "encoder", "residual")
 
 def build(name: str, layout: Layout, generator: torch.Generator) -> tuple[BuiltIn, Decoder | None]:
     """A built-in privatizer, and its decoder if it has one."""
-    if name == "encoder":
-        return Encoder(layout, generator), Decoder(layout, generator)
-    if name == "residual":
-        return Residual(layout, generator), None
-    return Affine(layout, generator, noisy=name == "noisy"), None
+    privatizer: BuiltIn
+    if name in ("affine", "noisy"):
+        privatizer = Affine(layout, generator, noisy=name == "noisy")
+    else:
+        privatizer = (Encoder if name == "encoder" else Residual)(layout, generator)
+    if not layout.sees_label:
+        widths = [layout.columns, 64, 64, layout.classes]
+        privatizer.classifier = Perceptron(replace(layout, paper=False), widths, generator)
+    return privatizer, Decoder(layout, generator) if name == "encoder" else None
 
 
 def unstacked(stack: nn.Module, run: int) -> nn.Module:

@@ -70,6 +70,14 @@ def directions(x: FloatArray, c: IntArray, variances: FloatArray) -> list[Direct
     return found
 
 
+def discriminants(x: FloatArray, c: IntArray) -> FloatArray:
+    """Linear discriminant analysis: each class's weights for the axes, with its offset as a last row."""
+    means = np.array([x[c == label].mean(0) for label in range(c.max() + 1)])
+    within = (x - means[c]).T @ (x - means[c]) / len(x)
+    weights = np.linalg.solve(within + np.diag(x.shape[1] / len(x) * within.diagonal() + 1e-12), means.T)
+    return np.r_[weights, [np.log(np.bincount(c)) - (means.T * weights).sum(0) / 2]]
+
+
 def _better_index(x: FloatArray, c: IntArray, linear: FloatArray) -> FloatArray | None:
     """A unit vector along which a curve predicts two classes clearly better than along `linear`, or None.
 

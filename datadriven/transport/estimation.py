@@ -8,10 +8,9 @@ import torch
 from scipy.special import ndtri
 
 from datadriven.networks import Layout
-from datadriven.privatizers import linear_classifier
 from datadriven.training import Rows
 from datadriven.transport.cells import Cells, plausible_masses
-from datadriven.transport.directions import directions
+from datadriven.transport.directions import directions, discriminants
 from datadriven.transport.module import Transport
 from datadriven.transport.plans import TransportProblem
 from gaussleak.numerics.splitting import stratified_folds
@@ -48,10 +47,10 @@ class TransportEstimator:
         # Without the label, a shift by class follows a guess, and each wrong guess may expose a row.
         self.guessing, self.guess_error = {}, 0.0
         if not sees_label:
-            test, *others = map(torch.tensor, stratified_folds(self.c, 5, rng))
-            classifier = linear_classifier(*rows.take(torch.cat(others))[:2])
-            wrong = ((rows.x[test] @ classifier[:-1] + classifier[-1]).argmax(1) != rows.c[test]).numpy()
-            self.guessing = {"classifier": classifier[None]}
+            test, *others = stratified_folds(self.c, 5, rng)
+            weights = discriminants(self.x[np.concatenate(others)], self.c[np.concatenate(others)])
+            wrong = (self.x[test] @ weights[:-1] + weights[-1]).argmax(1) != self.c[test]
+            self.guessing = {"discriminants": weights}
             self.guess_error = float(np.average(wrong, weights=self._worth(self.sizes)[self.c[test]]))
 
     def estimate(self, budget: float) -> tuple[Transport, float]:
@@ -66,7 +65,7 @@ class TransportEstimator:
         moved = channel[..., :-1].cumsum(2)
         arrays = {"projection": direction.projection, "step": direction.step, "offsets": offsets}
         arrays |= {"edges": cells.edges, "codewords": cells.means}
-        buffers = {name: torch.tensor(values) for name, values in arrays.items()} | self.guessing
+        buffers = {name: torch.tensor(values) for name, values in (arrays | self.guessing).items()}
         gates, cumulative = moved[..., -1] / channel.sum(2), (moved / moved[..., -1:]).nan_to_num(1)
         return Transport(self.layout, gates=gates, cumulative=cumulative, **buffers), accuracy
 

@@ -19,6 +19,7 @@ class Transport(BuiltIn):
 
     `gates` (classes, cells) is the probability of touching a row. `cumulative` (classes, cells, outputs) is
     then the distribution function of its output. The last output erases it: the release is the overall mean.
+    If the label is not seen, linear `discriminants` guess it.
     """
 
     projection: Tensor
@@ -28,18 +29,20 @@ class Transport(BuiltIn):
     codewords: Tensor
     gates: Tensor
     cumulative: Tensor
+    discriminants: Tensor
 
     def __init__(self, layout: Layout, **buffers: Tensor) -> None:
         super().__init__(layout)
         for name, values in buffers.items():
             setattr(self, name, nn.Buffer(values))
-        self.double()
 
     def forward(self, x: Tensor, c: Tensor) -> "TransportLaw":
-        label, t = c if self.layout.sees_label else self.membership(x, c)[0].argmax(1), x @ self.projection
-        cell, rest = torch.bucketize(t, self.edges), x - t[:, None] * self.step - self.offsets[label]
-        row = label * len(self.codewords) + cell
-        return TransportLaw(rest, x.new_tensor(JITTER), self.gates[label, cell], transport=self, row=row)
+        t = x @ self.projection
+        if not self.layout.sees_label:
+            c = (x @ self.discriminants[:-1] + self.discriminants[-1]).argmax(1)
+        cell, rest = torch.bucketize(t, self.edges), x - t[:, None] * self.step - self.offsets[c]
+        row = c * len(self.codewords) + cell
+        return TransportLaw(rest, x.new_tensor(JITTER), self.gates[c, cell], transport=self, row=row)
 
 
 @dataclass(frozen=True, kw_only=True)

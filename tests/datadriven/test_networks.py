@@ -1,6 +1,7 @@
 """Adversarial training through `fit`, on shorter runs than the default."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ def short(rounds):
 )
 def test_affine_privatizers_find_their_closed_forms(name, best, seed):
     learned = fit(*MODEL.sample(8000, rng=seed), budget=3, privatizer=name, recipe=short(400), rng=seed)
-    found = gl.evaluate(learned, MODEL, n=100_000, rng=seed + 1000)
+    found = gl.evaluate(partial(learned.privatize, rng=seed), MODEL, n=100_000, rng=seed + 1000)
     assert found.distortion == pytest.approx(3, rel=0.1)
     assert found.map_accuracy == pytest.approx(best(*MODEL, found.distortion).map_accuracy(), abs=0.01)
     assert found.bitwise_accuracy < found.map_accuracy + 0.01

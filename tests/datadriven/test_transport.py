@@ -1,5 +1,7 @@
 """The default privatizer is held to the exact limits, by fresh attackers on fresh rows."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -43,7 +45,7 @@ def trees(features, c):
 @pytest.mark.parametrize("metric", ["map", "maximal_leakage"])
 def test_the_default_nears_each_metrics_own_limit(metric, seed):
     for learned in fit_budgets(*MODEL.sample(8000, rng=seed), budgets=[2, 3], metric=metric, rng=seed):
-        found = gl.evaluate(learned, MODEL, n=100_000, rng=seed + 1000)
+        found = gl.evaluate(partial(learned.privatize, rng=seed), MODEL, n=100_000, rng=seed + 1000)
         gap = found.map_gap if metric == "map" else found.balanced_accuracy - np.exp(found.leakage_limit) / 2
         # At D = 3 the other metric's optimum lies 0.07 or more above this metric's limit.
         assert -0.01 < gap < 0.02
@@ -57,7 +59,11 @@ def test_the_default_nears_each_metrics_own_limit(metric, seed):
 def test_classes_of_any_shape_come_near_their_limit(name, seed):
     model, budget = gl.Mixture([0.5, 0.5], LAWS[name][0]), LAWS[name][1]
     learned = fit(*model.sample(10_000, rng=seed), budget=budget, rng=seed)
-    assert -0.01 < gl.evaluate(learned, model, n=200_000, rng=seed + 1000).map_gap < 0.02
+    assert (
+        -0.01
+        < gl.evaluate(partial(learned.privatize, rng=seed), model, n=200_000, rng=seed + 1000).map_gap
+        < 0.02
+    )
 
 
 def test_without_the_label_it_nears_that_limit(seed):
@@ -65,7 +71,7 @@ def test_without_the_label_it_nears_that_limit(seed):
     learned = fit(*model.sample(10_000, rng=seed), budget=1, sees_label=False, rng=seed)
     x, c = model.sample(1000, rng=1)
     assert np.array_equal(learned.privatize(x, rng=0), learned.privatize(x, 1 - c, rng=0))
-    found = gl.evaluate(learned, model, n=200_000, rng=seed + 1000)
+    found = gl.evaluate(partial(learned.privatize, rng=seed), model, n=200_000, rng=seed + 1000)
     limit = gl.optimal_mechanism(model, found.distortion, sees_label=False).map_accuracy()
     assert -0.01 < found.map_accuracy - limit < 0.02
 
@@ -119,7 +125,10 @@ def test_a_needlessly_large_budget_does_not_spoil_the_data(seed):
     x, c = MODEL.sample(8000, rng=seed)
     learned = fit(x, c, budget=1e12, rng=seed)
     assert learned.distortion < 1.1 * x.var()
-    assert gl.evaluate(learned, MODEL, n=100_000, rng=seed + 1000).map_accuracy < 0.71
+    assert (
+        gl.evaluate(partial(learned.privatize, rng=seed), MODEL, n=100_000, rng=seed + 1000).map_accuracy
+        < 0.71
+    )
 
 
 def test_an_ample_budget_also_hides_what_few_rows_cannot_measure(seed):
