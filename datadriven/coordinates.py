@@ -13,6 +13,7 @@ from gaussleak.mechanisms import guard
 
 # Directions with less than this share of the largest variance are exact dependencies between the columns.
 LEAST_VARIANCE = 1e-12
+QUANTILE_ROWS = 1000
 
 
 class Coordinates(nn.Module):
@@ -32,7 +33,10 @@ class Coordinates(nn.Module):
         if not 1e-100 < x.abs().max() < 1e100:
             raise ValueError("x must have its largest size between 1e-100 and 1e100; rescale it")
         spread = x.std(0) * varies
-        plain.spread, plain.dither = spread.flatten(), guard.last_bits(x.abs().amax(0), spread) * varies
+        # The spread sets the guard's blur, which a few outliers must not widen.
+        low, high = torch.from_numpy(np.quantile(x[:QUANTILE_ROWS].numpy(), [0.1, 0.9], axis=0))
+        plain.spread = spread.minimum(high - low).where(high > low, spread).flatten()
+        plain.dither = guard.last_bits(x.abs().amax(0), spread) * varies
         return plain
 
     def guarded(self, x: FloatArray, rng: np.random.Generator, allow_discrete: bool) -> FloatArray:
@@ -84,7 +88,7 @@ class PrincipalAxes(Coordinates):
         x = x.double()
         plain, centre = Coordinates.of(x), x.mean(0)
         # To keep every axis of columns that differ widely in size, they are first brought to one size.
-        scale = plain.spread if most is None else plain.spread.sign()
+        scale = plain.spread.sign() * (x.std(0).flatten() if most is None else 1)
         inverse = (1 / scale).where(scale > 0, 0)
         variances, axes = _spectrum((x - centre).reshape(len(x), -1) * inverse)
         kept = variances[:most] > LEAST_VARIANCE * variances[0]
