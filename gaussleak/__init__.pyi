@@ -25,6 +25,7 @@ from .models.channel import Channel as Channel
 from .models.channel import renyi_divergence as renyi_divergence
 from .models.estimators import estimate_mutual_information as estimate_mutual_information
 from .models.estimators import estimate_sibson as estimate_sibson
+from .models.laws import Mixture as Mixture
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.multivariate import MultivariateGaussian as MultivariateGaussian
 from .numerics.normal import q_function as q_function
