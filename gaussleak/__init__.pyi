@@ -7,6 +7,7 @@ from .mechanisms.affine import AffineMechanism as AffineMechanism
 from .mechanisms.affine import optimal_affine as optimal_affine
 from .mechanisms.base import ExactMechanism as ExactMechanism
 from .mechanisms.base import Mechanism as Mechanism
+from .mechanisms.bits import optimal_binary as optimal_binary
 from .mechanisms.continuous import ContinuousMechanism as ContinuousMechanism
 from .mechanisms.evaluate import Evaluation as Evaluation
 from .mechanisms.evaluate import evaluate as evaluate
@@ -18,9 +19,14 @@ from .mechanisms.limit import LimitMechanism as LimitMechanism
 from .mechanisms.limit import optimal_mechanism as optimal_mechanism
 from .mechanisms.multivariate import MultivariateMechanism as MultivariateMechanism
 from .mechanisms.multivariate import optimal_multivariate as optimal_multivariate
+from .mechanisms.noise import NoiseMechanism as NoiseMechanism
+from .mechanisms.noise import optimal_noise as optimal_noise
 from .mechanisms.noisy import optimal_noisy_affine as optimal_noisy_affine
+from .mechanisms.per_class import PerClassMechanism as PerClassMechanism
+from .mechanisms.per_class import optimal_per_class as optimal_per_class
 from .models.base import Model as Model
 from .models.binary import BinaryGaussian as BinaryGaussian
+from .models.bits import BinaryModel as BinaryModel
 from .models.channel import Channel as Channel
 from .models.channel import renyi_divergence as renyi_divergence
 from .models.estimators import estimate_mutual_information as estimate_mutual_information
