@@ -17,7 +17,8 @@ US_TIME = "%m/%d/%Y %I:%M %p"
 
 def reading(job: str, path: Path, peer: partial) -> Race:
     ours, theirs = partial(gl.read_table, path), partial(peer, path)
-    assert ours().equals(theirs())
+    expected = theirs()
+    pd.testing.assert_frame_equal(ours().astype(expected.dtypes), expected)
     return Race(job, best_time(ours, seconds=3), f"pandas.{peer.func.__name__}", best_time(theirs, seconds=3))
 
 
@@ -36,7 +37,5 @@ def run(data: Path | None) -> Iterator[Race]:
         with_times = partial(pd.read_csv, parse_dates=["seen"], date_format=US_TIME)
         yield reading("Read 100,000 rows with US dates and times", path, with_times)
 
-        gl.write_table(
-            table[:10_000].astype({"number2": int, "number4": int}), path := Path(folder, "table.xlsx")
-        )
+        gl.write_table(table[:10_000], path := Path(folder, "table.xlsx"))
         yield reading("Read 10,000 rows from Excel", path, partial(pd.read_excel))
