@@ -4,13 +4,14 @@ import math
 import subprocess
 import sys
 import tracemalloc
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import mpmath
 import numpy as np
-from scipy.integrate import quad
+from scipy.integrate import IntegrationWarning, quad
 
 import gaussleak as gl
 from benchmarks.timing import Race, Reading, best_time, duration
@@ -73,6 +74,18 @@ def sibson_rows() -> Iterator[Race]:
         )
 
 
+def whole_range_row() -> Race:
+    """Points that are log-uniform over the tested range. Where little leaks, `quad` is the less accurate."""
+    points = 10 ** np.random.default_rng(1).uniform([-9, -8, -2], [0, 1.78, 9], (100_000, 3))
+    some = points[:PEER_POINTS].tolist()
+    with warnings.catch_warnings(action="ignore", category=IntegrationWarning):
+        np.testing.assert_allclose(sibson(*np.transpose(some)), [quad_sibson(*at) for at in some], 1e-5, 1e-9)
+        theirs = best_time(lambda: [quad_sibson(*at) for at in some]) / PEER_POINTS
+    job = "`sibson`, 100,000 points, p ≥ 1e-9, d of 1e-8 to 60, α of 0.01 to 1e9"
+    ours = best_time(partial(sibson, *points.T)) / len(points)
+    return Race(job, ours, "`scipy.integrate.quad`", theirs, 100, "a point")
+
+
 def precise_rows() -> Iterator[Race]:
     for p, d, alpha in [(0.3, 2.0, 20.0), (0.5, 0.5, 2.0), (0.9, 6.0, 5.0)]:
         ours = partial(gl.BinaryGaussian(p, 0, d, 1).sibson_precise, alpha, 50)
@@ -97,6 +110,7 @@ def start_up(code: str) -> float:
 
 def run(data: Path | None) -> Iterator[Race | Reading]:
     yield from sibson_rows()
+    yield whole_range_row()
     yield from precise_rows()
     yield noisy_row()
     ours = start_up("import gaussleak; gaussleak.optimal_affine(0.5, -3, 3, 1, 1).sibson(20)")
@@ -116,12 +130,4 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
     tracemalloc.stop()
     yield Reading(
         "`sibson`, a million points", f"{duration(best_time(million))}, {peak / 1e6:.0f} MB", "500 MB"
-    )
-    n = 100_000
-    extremes = partial(
-        sibson, 10 ** rng.uniform(-9, 0, n), 10 ** rng.uniform(-8, 1.78, n), 10 ** rng.uniform(-2, 9, n)
-    )
-    yield Reading(
-        "`sibson`, log-uniform over p ≥ 1e-9, d of 1e-8 to 60, α of 0.01 to 1e9",
-        f"{duration(best_time(extremes) / n)} a point",
     )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, plain, show
-from gaussleak.inputs.labels import class_codes, encode_labels
+from gaussleak.inputs.labels import encode_labels
 from gaussleak.models.base import Model
 from gaussleak.models.measures import each_order, nats_per_unit
 from gaussleak.numerics import channels, information
@@ -72,13 +72,6 @@ class Channel(Model):
     def priors(self) -> FloatArray:
         """`prior`, under the name that every model has."""
         return self.prior
-
-    def _labels(self, codes: IntArray) -> np.ndarray:
-        return np.array(self.classes, None if len(set(map(type, self.classes))) == 1 else object)[codes]
-
-    def _codes(self, c: Any, rows: Any = None) -> IntArray:
-        numbered = self.classes == tuple(range(len(self.prior)))
-        return super()._codes(c, rows) if numbered else class_codes(c, self.classes, rows=rows)
 
     def _present(self) -> tuple[FloatArray, FloatArray]:
         """The prior and the rows of the classes of positive prior."""
@@ -203,7 +196,7 @@ class Channel(Model):
         _, matrix = self._present()
         highest, lowest = matrix.max(axis=0), matrix.min(axis=0)
         with information.quietly():
-            return float(information.log_ratio(highest, lowest)[highest > 0].max())
+            return math.log1p(np.nanmax((highest - lowest) / lowest))
 
     def g_vulnerability(self, gain: ArrayLike) -> float:
         """The expected gain of the best attacker who sees Z: Σ_z max_w Σ_c gain[w, c] P(c, z).

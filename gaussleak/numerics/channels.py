@@ -14,7 +14,7 @@ from gaussleak.numerics.powers import power_function
 LEAST_PLAIN_LOG = 1e-4
 LEAST_PLAIN_ORDER = 0.1
 # The matrix goes through in blocks that stay in the processor's cache.
-BLOCK_ENTRIES = 2**14
+BLOCK_ENTRIES = 2**15
 TINY = np.finfo(float).tiny
 
 
@@ -44,16 +44,17 @@ def pointwise_maximal_leakage(prior: FloatArray, matrix: FloatArray) -> FloatArr
 
 
 def log_norm_sum(weights: FloatArray, matrix: FloatArray, alpha: float) -> float:
-    """log Σ_z (Σ_c weights[c] · matrix[c, z]^α)^(1/α), with columns scaled so that no order underflows."""
+    """log Σ_z (Σ_c weights[c] · matrix[c, z]^α)^(1/α), for weights of which the sum is 1."""
     peaks = matrix.max(axis=0, initial=TINY)
     if alpha == math.inf:
         return math.log(peaks.sum())
-    # Each column has a power of 1, so its sum is at least the least weight.
-    power = power_function(alpha, 1e-17 * weights.min() / weights.sum(), matrix.size)
+    # Scaled by its peak, each column has a power of 1, so no order makes its sum underflow.
+    power = power_function(alpha, 1e-17 * float(weights.min()), matrix.size)
     sums = np.zeros_like(peaks)
     for rows, columns in _blocks(matrix):
         sums[columns] += weights[rows] @ power(matrix[rows, columns] / peaks[columns])
-    return math.log(peaks @ sums ** (1 / alpha))
+    root = power_function(1 / alpha, float(weights.min()) ** (1 / alpha), len(sums))
+    return math.log(sum(peaks[at] @ root(sums[at]) for _, at in _blocks(sums[None])))
 
 
 def sibson(prior: FloatArray, matrix: FloatArray, alpha: float) -> float:
@@ -78,5 +79,6 @@ def arimoto(prior: FloatArray, matrix: FloatArray, alpha: float) -> float:
     if alpha <= 1 or tilted.min() > 1e-250:
         return sibson(tilted / tilted.sum(), matrix, alpha)
     # The tilted prior underflows, though its α-th root still counts.
-    log_total = log_norm_sum(np.full(len(prior), 1 / tilted.sum()), relative[:, None] * matrix, alpha)
+    log_total = log_norm_sum(np.full(len(prior), 1 / len(prior)), relative[:, None] * matrix, alpha)
+    log_total += math.log(len(prior) / tilted.sum()) / alpha
     return max(0.0, log_total / (1 - 1 / alpha))

@@ -5,6 +5,7 @@ small that a few terms of the binomial series do. Every step is one that NumPy v
 """
 
 import math
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +15,8 @@ from gaussleak.inputs.arrays import FloatArray
 MANTISSA_BITS = 52
 # The anchors are close enough that αδ ≤ 2^-6, so the first term left out is below 1e-16.
 SPACING_BITS, TERMS = 6, 6
-LEAST_USES_PER_ANCHOR = 4
+# Outside these, or with few values for each anchor, the table does not pay.
+FEWEST_VALUES, LARGEST_EXPONENT = 5000, 1e12
 
 
 def power_function(alpha: float, negligible: float, count: int) -> Callable[[FloatArray], FloatArray]:
@@ -22,10 +24,12 @@ def power_function(alpha: float, negligible: float, count: int) -> Callable[[Flo
 
     Powers below `negligible` may be raised to it.
     """
-    floor = max(negligible ** (1 / alpha), np.finfo(float).tiny)
-    shift = MANTISSA_BITS - SPACING_BITS - math.ceil(math.log2(max(alpha, 4)))
-    first, last = (int(np.float64(end).view(np.int64)) >> max(shift, 0) for end in (floor, 1))
-    if alpha in (0.5, 2) or shift < 0 or count < LEAST_USES_PER_ANCHOR * (last - first):
+    if alpha in (0.5, 2) or alpha > LARGEST_EXPONENT or count < FEWEST_VALUES:
+        return lambda x: x**alpha
+    floor = max(negligible ** (1 / alpha), sys.float_info.min)
+    shift = MANTISSA_BITS - SPACING_BITS - math.ceil(math.log2(max(alpha, 2)))
+    first, last = (np.array([floor, 1.0]).view(np.int64) >> shift).tolist()
+    if count < 2 * (last - first):
         return lambda x: x**alpha
     table = (np.arange(first, last + 1) << shift).view(float) ** alpha
     binomials = np.cumprod((alpha - np.arange(TERMS)) / np.arange(1, TERMS + 1))

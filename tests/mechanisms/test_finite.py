@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import gaussleak as gl
-from gaussleak.mechanisms.finite import interior, scaling
+from gaussleak.mechanisms.finite import highs, interior, scaling
 
 METRICS = [
     {"metric": "map"},
@@ -20,6 +20,7 @@ METRICS = [
     {"metric": "mutual_information"},
     {"metric": "sibson", "alpha": 0.5},
     {"metric": "sibson", "alpha": 4},
+    {"metric": "pointwise_maximal_leakage"},
 ]
 each_metric = pytest.mark.parametrize("options", METRICS, ids=lambda o: "-".join(map(str, o.values())))
 each_view = pytest.mark.parametrize("sees_label", [True, False])
@@ -53,6 +54,8 @@ def measure(joint, matrix, metric, alpha=None):
     if metric == "sibson":
         return alpha / (alpha - 1) * np.log(((prior * rows**alpha).sum(axis=-2) ** (1 / alpha)).sum(axis=-1))
     ratio = np.divide(rows, released.sum(axis=-2, keepdims=True), out=np.ones_like(rows), where=rows > 0)
+    if metric == "pointwise_maximal_leakage":
+        return np.log(ratio.max(axis=(-2, -1)))
     return (released * np.log(ratio)).sum(axis=(-2, -1))
 
 
@@ -94,7 +97,7 @@ def by_cvxpy(joint, cost, D, alpha, sees_label):
 
 @each_view
 @pytest.mark.parametrize("metric", ["map", "maximal_leakage"])
-@pytest.mark.parametrize("shape", [(2, 30, 25), (5, 12, 20)])
+@pytest.mark.parametrize("shape", [(2, 30, 25), (2, 110, 12), (5, 12, 20)])
 @pytest.mark.parametrize("forbidden", [0, 0.3])
 def test_linear_metrics_match_the_whole_programme(shape, metric, sees_label, forbidden):
     joint, cost, D = problem(*shape)
@@ -191,8 +194,60 @@ def test_a_problem_too_large_for_the_simplex_method_gets_a_true_gap(metric, monk
     monkeypatch.setattr(scaling, "must_do", lambda problem: True)
     best = gl.optimal_channel(joint, cost, D, metric=metric)
     gain = measure(joint, gl.optimal_channel(joint, cost, target=1).matrix, metric) - least
-    assert measure(joint, best.matrix, metric) - least - 1e-9 <= best.gap <= 0.005 * gain
+    assert measure(joint, best.matrix, metric) - least - 1e-9 <= best.gap <= 0.01 * gain
     assert best.distortion <= D
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_the_default_keeps_a_small_gain(large, monkeypatch):
+    joint, cost, _ = problem(3, 70, 70)
+    D = joint.sum(axis=0) @ cost.min(axis=1) + 2e-7
+    raw, least = (
+        gl.optimal_channel(joint, cost, target=1).map_accuracy(),
+        whole_programme(joint, cost, "map", True, D),
+    )
+    monkeypatch.setattr(scaling, "must_do", lambda problem: large)
+    assert 0 < raw - least < 0.002
+    assert gl.optimal_channel(joint, cost, D).map_accuracy() - least <= (0.01 if large else 1e-3) * (
+        raw - least
+    )
+
+
+@pytest.mark.parametrize(
+    ("classes", "sees_label", "reach"), [(2, True, np.inf), (3, False, np.inf), (3, True, 16)]
+)
+def test_a_start_from_a_coarser_alphabet_ends_at_the_optimum(classes, sees_label, reach):
+    x = np.random.default_rng(0).uniform(-4, 4, 102)
+    joint, cost = np.exp(-0.5 * (x - np.linspace(-2, 2, classes)[:, None]) ** 2), (x[:, None] - x) ** 2
+    joint, cost = joint / joint.sum(), np.where(cost > reach, np.inf, cost)
+    least = whole_programme(joint, cost, "map", sees_label, 0.5)
+    assert gl.optimal_channel(joint, cost, 0.5, sees_label=sees_label).map_accuracy() == pytest.approx(
+        least, abs=2e-7
+    )
+    assert gl.optimal_channel(joint, cost, target=least, sees_label=sees_label).distortion == pytest.approx(
+        0.5, 1e-5
+    )
+
+
+@each_view
+@pytest.mark.parametrize("target", [0, 1e-6, 0.3])
+def test_a_pointwise_limit_holds_for_the_rarest_output(target, sees_label):
+    x = np.linspace(-14, 14, 41)
+    joint, cost = np.exp(-0.5 * (x - np.array([[-2], [2]])) ** 2), (x[:, None] - x) ** 2
+    joint, options = joint / joint.sum(), {"target": target, "sees_label": sees_label}
+    best = gl.optimal_channel(joint, cost, metric="pointwise_maximal_leakage", **options)
+    average = gl.optimal_channel(joint, cost, metric="maximal_leakage", **options)
+    assert measure(joint, best.matrix, "pointwise_maximal_leakage") <= (target or 1e-9)
+    assert best.gap <= 1e-6 * best.distortion
+    if target:
+        assert measure(joint, average.matrix, "pointwise_maximal_leakage") > 0.69
+        assert best.distortion > average.distortion
+
+
+def test_an_option_that_highs_rejects_is_an_error(monkeypatch):
+    monkeypatch.setitem(highs.PRIMAL, "solver", "unheard of")
+    with pytest.raises(RuntimeError, match="HiGHS rejected solver"):
+        gl.optimal_channel(*two_gaussians(20), 1)
 
 
 @pytest.mark.parametrize("alpha", [0.05, 0.5])

@@ -1,7 +1,9 @@
 """The mechanisms that the finite optimisers return, in use."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import ks_2samp
 
 import gaussleak as gl
 
@@ -35,6 +37,39 @@ def test_privatize_draws_from_each_row():
     np.add.at(counts, (c, x, z), 1)
     assert counts / counts.sum(axis=2, keepdims=True) == pytest.approx(MATRIX, abs=0.015)  # 4 standard errors
     assert not counts[MATRIX == 0].any()
+
+
+def test_a_model_or_a_labelled_table_may_stand_for_the_joint_law():
+    model = gl.Channel([0.4, 0.6], [[0.75, 0.25], [1 / 3, 2 / 3]], classes=["yes", "no"])
+    x, c = model.sample(1000, rng=0)
+    plain = gl.optimal_channel(JOINT, COST, 0.05)
+    for joint in (model, pd.DataFrame(JOINT, index=["yes", "no"])):
+        best = gl.optimal_channel(joint, COST, 0.05)
+        assert (best.privatize(x, c, rng=1) == plain.privatize(x, c == "no", rng=1)).all()
+        assert set(best.released.sample(100, rng=0)[1]) == {"yes", "no"}
+
+
+@pytest.mark.parametrize("symbols", [4, 300])
+def test_only_data_that_follow_the_joint_law_are_released(symbols):
+    rows = (
+        np.random.default_rng(0).dirichlet(np.ones(symbols), 2) * np.linspace([3, 0.1], [0.1, 3], symbols).T
+    )
+    model = gl.Channel([0.5, 0.5], rows / rows.sum(axis=1, keepdims=True))
+    mechanism = gl.ChannelMechanism(model, 1 - np.eye(symbols), np.eye(symbols))
+    for seed in range(40):
+        mechanism.privatize(*model.sample([5, 300][seed % 2], rng=seed))
+    x, c = model.sample(2000, rng=0)
+    for wrong in [(x, 1 - c), (x[c == 0], c[c == 0]), (x // 2,)]:
+        with pytest.raises(ValueError, match=r"do not follow joint.*release"):
+            mechanism.privatize(*wrong)
+    assert (mechanism.privatize(x, 1 - c, guard=False) == x).all()
+    with pytest.raises(ValueError, match="do not follow joint"):
+        [mechanism.privatize(x[row : row + 5], 1 - c[row : row + 5]) for row in range(0, 400, 5)]
+
+
+def test_a_pair_that_the_law_rules_out_is_refused():
+    with pytest.raises(ValueError, match="1 of 1 rows have a pair of class and symbol of probability 0"):
+        gl.optimal_channel(np.eye(2) / 2, 1 - np.eye(2), 0.1).privatize([0], [1])
 
 
 def test_privatize_is_fresh_unless_seeded_and_may_do_without_the_label():
@@ -95,7 +130,7 @@ def test_no_budget_or_an_easy_target_leaves_the_data_alone():
     for question in ({"D": 0}, {"target": 0.999}):
         best = gl.optimal_mixture(*model, points=20, **question)
         assert (best.distortion, best.sibson(2)) == (0, model.sibson(2))
-        assert best.privatize([1, 2], [0, 1]).tolist() == [1, 2]
+        assert best.privatize([1, 2], [0, 1], guard=False).tolist() == [1, 2]
 
 
 def test_a_budget_below_the_cost_of_rounding_moves_a_share_of_the_values():
@@ -107,6 +142,21 @@ def test_a_budget_below_the_cost_of_rounding_moves_a_share_of_the_values():
     assert found.map_accuracy == pytest.approx(best.map_accuracy(), abs=0.004)
     assert found.maximal_leakage == pytest.approx(best.maximal_leakage(), abs=0.005)
     assert best.map_accuracy() < best.model.map_accuracy() - 0.01
+
+
+def test_the_release_of_a_mixture_can_be_sampled():
+    x, c = gl.GaussianMixture(*THREE_CLASSES).sample(5000, rng=0)
+    model = gl.GaussianMixture.fit(x, np.array(["a", "b", "c"])[c])
+    best = gl.optimal_mixture(model, 0.1, points=12)
+    x, c = model.sample(60_000, rng=1)
+    z, (drawn, labels) = best.privatize(x, c, rng=2), best.released.sample(60_000, rng=3)
+    assert np.isin(drawn, best.grid).mean() == pytest.approx(best.share, abs=0.01)
+    assert min(ks_2samp(z[c == label], drawn[labels == label]).pvalue for label in "abc") > 1e-6
+
+
+def test_a_binary_model_may_stand_for_its_mixture():
+    by_model = gl.optimal_mixture(gl.BinaryGaussian(0.3, 0, 2, 1), 0.2, points=30)
+    assert by_model.map_accuracy() == gl.optimal_mixture([0.3, 0.7], [0, 2], 1, 0.2, points=30).map_accuracy()
 
 
 def test_units_and_absent_classes_do_not_matter():

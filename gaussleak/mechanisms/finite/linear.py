@@ -68,7 +68,7 @@ def for_target(
     # Tolerances are relative to the unit, so a far cheaper answer is refined in its own.
     while 0 < problem.cost(plan) <= 1e-3 * unit:
         unit = problem.cost(plan)
-        refined = _solve(problem, unit, target, plan, plan, tolerance)
+        refined = _solve(problem, unit, max(target, problem.vulnerability(plan)), plan, plan, tolerance)
         if problem.vulnerability(refined[0]) > target + highs.TOLERANCE:
             break
         plan, bound = refined

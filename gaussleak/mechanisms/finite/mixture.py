@@ -40,7 +40,7 @@ class GridRelease(Model):
     share: float
 
     def __post_init__(self) -> None:
-        self._with_fit(self.raw.fitted)
+        self._with_classes(self.raw)
 
     @property
     def priors(self) -> FloatArray:

@@ -49,7 +49,7 @@ def optimal_channel(
     tolerance : float, optional
         The `gap` to stop at: in accuracy or nats for a budget, and as a share of the distortion for a target.
         The default is 1e-7. For "map" and "maximal_leakage" with the label, three or more classes, over a
-        million moves and classes × (symbols + outputs) above 8,000, it is 0.5% of the gain or the distortion.
+        million moves and classes × (symbols + outputs) above 8,000, it is 1% of the gain or the distortion.
 
     Returns
     -------

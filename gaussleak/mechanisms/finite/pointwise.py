@@ -51,6 +51,8 @@ def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan,
     from scipy.optimize import brentq
 
     budget = search.inside(problem, budget)
+    if not budget and not problem.has_ties():
+        return problem.cheapest, 0.0
     best, least, safe = problem.cheapest, 0.0, None
     ceiling = _worst(problem, best)
 

@@ -21,11 +21,11 @@ FEWEST_MOVES = 10_000
 # Past both of these the simplex method needs minutes to finish what scaling starts.
 MOST_EXACT_MOVES, MOST_EXACT_ROWS = 1_000_000, 8000
 # Scaling stops within this share of the gain from a budget, or of the cost of a target.
-ROUGH = 5e-3
+ROUGH = 1e-2
 FIRST_TEMPERATURE = 0.05  # in units of the start's cost, as all prices are
 HIGH_PRICE = 100.0
 MOST_KERNELS = 150
-MOST_SWEEPS, SWEEPS_PER_KERNEL = 3000, 400
+MOST_SWEEPS, SWEEPS_PER_KERNEL = 2000, 400
 # Kernel entries below exp(-CUT) are dropped, so it is rebuilt once a row's log scale has moved by DRIFT.
 CUT, DRIFT = 14.0, 5.0
 OVERSHOOT = 0.8
@@ -108,12 +108,12 @@ class Scaling:
 
     def anneal(self) -> Iterator[tuple[Bound, Plan | None]]:
         """Cool step by step. Yield each kernel's bound, and again with its plan if the flows settle."""
-        settled = None
+        settled, most_sweeps = None, MOST_SWEEPS * (5 if must_do(self.problem) else 1)
         for _ in range(MOST_KERNELS):
             kernel, price, value = self.kernel()
             bound = Bound.in_units(price, 1, value + price * self.problem.offset, self.unit)
             yield bound, None
-            if self.sweeps > MOST_SWEEPS:
+            if self.sweeps > most_sweeps:
                 return
             try:
                 with np.errstate(divide="raise", over="raise", invalid="raise"):

@@ -1,6 +1,7 @@
 """Answers for a budget and for a target, with their gaps, for the metrics that are averages."""
 
 import math
+import sys
 from dataclasses import replace
 
 from gaussleak.mechanisms.finite import highs, interior, linear
@@ -10,7 +11,7 @@ from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, Bound, Plan, Pro
 MARGIN = 1e-13
 # Rounding can hold the gap above a fine tolerance. Above this too, the solver has failed.
 WIDEST_GAP = 1e-4
-MOST_ROUNDS = 30
+MOST_ROUNDS = 50
 
 
 def inside(problem: Problem, budget: float) -> float:
@@ -72,13 +73,18 @@ def for_target(problem: Problem, target: float, tolerance: float, rough: bool) -
         plan = plan.blend(safest, (reached - aim) / (reached - lowest))
     cost = problem.cost(plan)
     gap = cost - bound.cost(problem.to_vulnerability(max(target, least)))
-    if gap > 0 and not rough:
+    if gap > 0 and not rough and gap > _negligible(problem):
         # Where the trade-off is flat, a plan can be as private as any of its cost and yet not the cheapest.
         require(
             min(gap / (problem.least + cost), target - problem.to_metric(bound.vulnerability(cost))),
             tolerance,
         )
     return plan, gap
+
+
+def _negligible(problem: Problem) -> float:
+    """The cost of making the cheapest move for one person in 10^18."""
+    return 1e-18 * problem.excess.min(where=problem.excess > 0, initial=sys.float_info.max)
 
 
 def _safest(problem: Problem, budget: float = math.inf) -> Plan:
@@ -102,7 +108,7 @@ def _over_budgets(problem: Problem, target: float, start: Plan, tolerance: float
     answers on the two sides of the target reaches it, so both ends of the bracket are certain."""
     leaky, safe = problem.cheapest, start
     lowest, best, plan = problem.vulnerability(start), Bound(0, 1, 0), start
-    trial, width = problem.cost(start) / 4, 1.0
+    trial, width, shrink = problem.cost(start) / 4, 1.0, 0.25
     for _ in range(MOST_ROUNDS):
         precision = max((target - lowest) * max(tolerance / 10, width**2 / 100), interior.FINEST)
         answer, bound = interior.for_budget(problem, trial, precision)
@@ -114,12 +120,14 @@ def _over_budgets(problem: Problem, target: float, start: Plan, tolerance: float
         lower, upper = best.cost(target), problem.cost(plan)
         slope = bound.price / bound.weight
         blurred = precision == interior.FINEST and (upper - lower) * slope < 2 * precision < upper * slope
-        if upper - lower <= tolerance * (problem.least + upper) or blurred:
+        if upper - lower <= tolerance * (problem.least + upper) + _negligible(problem) or blurred:
             break
         # Vulnerability falls to its lowest as a square does, so Newton's method is applied to its root.
         root, wanted = math.sqrt(max(reached - lowest, 0)), math.sqrt(target - lowest)
         trial += 2 * root * (root - wanted) / slope if slope else math.inf
         if not lower < trial < upper or root < wanted / 10:
-            trial = (lower + upper) / 2 if lower else upper / 4
+            # A rare class or a low order can put the answer many decades down.
+            trial = math.sqrt(lower) * math.sqrt(upper) if lower else upper * shrink
+            shrink = max(shrink**1.5, 1e-6)
         width = min(width / 2, 1 - lower / upper)
     return plan, best
