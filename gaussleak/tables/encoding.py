@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.inputs.spelling import tidy
 from gaussleak.tables.columns import as_numbers, column_kind
+from gaussleak.tables.dates import compact_dates
 
 Points: TypeAlias = NDArray[np.float32]
 
@@ -38,6 +39,8 @@ FURTHEST = 1e6
 AXIS = math.sqrt(0.5)
 # A file may hold one column of booleans as words and the next as digits.
 SYNONYMS = {"True": "1", "1": "True", "False": "0", "0": "False"}
+# The form of whole numbers like 20240131, which count as dates.
+COMPACT_DATE = "date in digits"
 OBJECT_TYPES: dict[str, Callable[[Any], object]] = {
     "integer": int,
     "decimal": lambda number: Decimal(str(number)),
@@ -70,7 +73,8 @@ class Number:
 
     @classmethod
     def fit(cls, column: pd.Series, weight: float, fewest_owners: int) -> tuple["Number", pd.Series]:
-        zone = _zone_of_midnights(column)
+        examples, dates, zone = column.iloc[:0], compact_dates(column), _zone_of_midnights(column)
+        column = column if dates is None else dates
         values = _bounded_numbers(_clock_times(column, zone))
         has_missing = bool(np.isnan(values).any())
         known = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
@@ -80,7 +84,7 @@ class Number:
         grid = next((grid for grid in grids if _on_grid(known, grid, noise)), 0.0)
         levels, counts = np.unique(known, return_counts=True)
         repeats = len(levels) <= min(MOST_LEVELS, len(known) / fewest_owners)
-        form = pd.api.types.infer_dtype(column.dropna())
+        form = pd.api.types.infer_dtype(column.dropna()) if dates is None else COMPACT_DATE
         scale = _deviation(known)
         # The largest whole numbers round up, as floats, past what their type holds.
         high = float(np.nextafter(levels[-1], 0) if levels[-1] in (2.0**63, 2.0**64) else levels[-1])
@@ -100,7 +104,7 @@ class Number:
             stride=_stride(levels * grid) if grid else 1,
             zone=zone,
         )
-        return fitted, column.iloc[:0]
+        return fitted, examples
 
     @property
     def width(self) -> int:
@@ -118,6 +122,8 @@ class Number:
             return np.full(len(column), np.nan)
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object)
+        if self.form == COMPACT_DATE and (dates := compact_dates(column.infer_objects())) is not None:
+            column = dates
         kind, timed = column_kind(column), self.is_time
         if kind == "category" or ((kind == "time") != timed and self.form != "empty"):
             raise ValueError(f"column {column.name!r} must hold {'times' if timed else 'numbers'}, as before")
@@ -165,6 +171,8 @@ class Number:
                 column = column.dt.tz_localize(self.zone or "UTC", summer, "shift_forward").dt.tz_convert(
                     zone
                 )
+        if self.form == COMPACT_DATE:
+            column = 10_000 * column.dt.year + 100 * column.dt.month + column.dt.day
         if examples.dtype != object:
             return column.astype(examples.dtype)
         make = OBJECT_TYPES.get(self.form, lambda value: value)

@@ -11,7 +11,7 @@ from scipy import sparse
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.tables.encoding import Number, Points
 from gaussleak.tables.schema import Schema
-from gaussleak.transformer.predictor import Predictor
+from gaussleak.transformer.predictor import Predictor, task_scores
 from gaussleak.transformer.quantizer import Quantizer
 
 BLOCK_ENTRIES = 2**20
@@ -78,7 +78,7 @@ class Encoder:
             rows = slice(first, first + step)
             points = canonical_points(self.schema, values[rows])
             classes = self.posterior.predict(points) if self.posterior else labels[rows]
-            scores = self.task.predict(points) if self.task else points
+            scores = task_scores(self.task.predict(points)) if self.task else points
             yield rows, [quantizer.cells(scores, classes) for quantizer in self.quantizers]
 
     def _odds(self, cells: list[IntArray], labels: IntArray) -> sparse.csr_array:

@@ -10,11 +10,11 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import as_array, from_library
+from gaussleak.inputs.arrays import Seed, as_array, from_library
 from gaussleak.tables.columns import check_table, is_table
-from gaussleak.transformer.candidates import FEWEST_PEOPLE
+from gaussleak.transformer.mechanism import TableMechanism
 from gaussleak.transformer.result import rounded_up
-from gaussleak.transformer.rows import Rows
+from gaussleak.transformer.rows import Rows, task_series
 from gaussleak.transformer.search import Search
 
 
@@ -122,32 +122,19 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         TablePrivatizer
             Itself. A limit that cannot be met raises a ValueError that says what can.
         """
-        limit, budget, strict = self.max_balanced_accuracy, self.budget, checks.flag("strict", self.strict)
+        limit, budget = self.max_balanced_accuracy, self.budget
         if limit is not None and budget is not None:
             raise ValueError("give at most one of budget and max_balanced_accuracy")
         if limit is not None:
             limit = checks.scalar("max_balanced_accuracy", checks.probability("max_balanced_accuracy", limit))
         if budget is not None:
             budget = checks.scalar("budget", checks.nonnegative("budget", budget))
-        table = _as_table(X, least_columns=2)
-        search = self._search(table, y if budget is None else None)
-        if budget is not None:
-            mechanism = search.for_budget(budget)
-            if strict and mechanism.distortion > budget:
-                raise ValueError(
-                    f"a budget of {budget:g} cannot be met. Each released row stands for many, and on this "
-                    f"table that alone needs about {rounded_up(mechanism.distortion)}"
-                )
-        elif limit is None or not strict:
-            mechanism = search.for_limit(
-                search.default_limit() if limit is None else max(limit, search.reachable())
-            )
-        elif (mechanism := search.for_limit(limit)).certified_balanced_accuracy > limit:
-            raise ValueError(
-                f"a balanced accuracy of {limit:g} cannot be certified: about "
-                f"{rounded_up(max(search.reachable(), mechanism.certified_balanced_accuracy))} can be reached, and chance is "
-                f"{1 / len(mechanism.classes):.3g}. More people in the smallest class bring the two closer"
-            )
+        strict, table = checks.flag("strict", self.strict), as_table(X, least_columns=2)
+        task = None if y is None or budget is not None else task_series(y, table)
+        search = self._search(self._rows(table), task)
+        mechanism = (
+            _within_limit(search, limit, strict) if budget is None else _within_budget(search, budget, strict)
+        )
         self.mechanism_, self.person_, self._columns = mechanism, search.rows.person, table.columns
         self._released = table.columns.get_indexer(search.rows.features.columns)
         self.certified_balanced_accuracy_ = mechanism.certified_balanced_accuracy
@@ -172,7 +159,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
             The released columns in the order of the rows, with a table's index. An array gives an array.
         """
         check_is_fitted(self)
-        table = _as_table(X, least_columns=1)
+        table = as_table(X, least_columns=1)
         if is_table(X):
             return self.mechanism_.privatize(table).set_axis(table.index)
         if table.shape[1] not in (self.n_features_in_, len(self._released)):
@@ -208,16 +195,15 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
             raise ValueError("input_features is not equal to feature_names_in_")
         return np.array(input_features, dtype=object)[self._released]
 
-    def _search(self, table: pd.DataFrame, y: Any) -> Search:
-        if len(table) < FEWEST_PEOPLE:
-            raise ValueError(
-                f"too few rows: X has {len(table)} sample(s), and needs at least {FEWEST_PEOPLE}"
-            )
+    def _rows(self, table: pd.DataFrame) -> Rows:
+        return Rows.of(table, self.private, self.drop, self.bands, self.person, self.allow_copies)
+
+    def _search(self, rows: Rows, y: pd.Series | None) -> Search:
+        return Search(rows, y, self.weights, checks.flag("sees_label", self.sees_label), self._seed())
+
+    def _seed(self) -> Seed:
         seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = int(seed.randint(2**31))
-        rows = Rows.of(table, self.private, self.drop, self.bands, self.person, self.allow_copies)
-        return Search(rows, y, self.weights, checks.flag("sees_label", self.sees_label), seed)
+        return int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -226,7 +212,32 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _as_table(X: Any, least_columns: int) -> pd.DataFrame:
+def _within_limit(search: Search, limit: float | None, strict: bool) -> TableMechanism:
+    if limit is None or not strict:
+        return search.for_limit(search.default_limit if limit is None else max(limit, search.reachable))
+    mechanism = search.for_limit(limit)
+    bound = mechanism.certified_balanced_accuracy
+    if bound > limit or (mechanism.codebook_size == 1 and limit < search.reachable):
+        raise ValueError(
+            f"a balanced accuracy of {limit:g} cannot be certified: about "
+            f"{rounded_up(max(bound, search.reachable))} can be reached, and chance is {search.chance:.3g}. "
+            f"More people bring the two closer; the smallest class has {np.bincount(search.rows.labels + 1)[1:].min():,} rows"
+        )
+    return mechanism
+
+
+def _within_budget(search: Search, budget: float, strict: bool) -> TableMechanism:
+    mechanism = search.for_budget(budget)
+    if strict and mechanism.distortion > budget:
+        raise ValueError(
+            f"a budget of {budget:g} cannot be met. Each released row stands for many, and on this table "
+            f"that alone needs about {rounded_up(mechanism.distortion)}"
+        )
+    return mechanism
+
+
+def as_table(X: Any, least_columns: int) -> pd.DataFrame:
+    """A table as it is, and anything else by scikit-learn's rules for arrays."""
     if is_table(X):
         return check_table(X, "X")
     if from_library(X, "torch", "Tensor") or isinstance(X, np.ma.MaskedArray):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import softmax
 
 from gaussleak.inputs.arrays import FloatArray
@@ -30,6 +31,11 @@ class Predictor:
             # Each feature has one term that is not zero, so the order of the sum does not matter.
             scores[:, -self.trees.outputs :] += self.trees.predict(points @ self.features)
         return link(scores)
+
+
+def task_scores(predictions: FloatArray) -> FloatArray:
+    """Where a row lies for the task. Roots of probabilities make the distance Hellinger's."""
+    return np.sqrt(predictions) if predictions.shape[1] > 1 else predictions
 
 
 def link(scores: FloatArray) -> FloatArray:

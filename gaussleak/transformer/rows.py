@@ -15,6 +15,7 @@ from gaussleak.tables.columns import as_numbers, column_kind, find_column
 from gaussleak.tables.identifiers import person_column
 from gaussleak.tables.private import MOST_CLASSES, PrivateColumn, find_columns, joint_classes, private_columns
 from gaussleak.tables.validation import check_distinct, check_releasable
+from gaussleak.transformer.candidates import FEWEST_PEOPLE
 from gaussleak.transformer.classes import Classes
 from gaussleak.transformer.copies import check_copies
 
@@ -39,6 +40,10 @@ class Rows:
     def of(
         cls, table: pd.DataFrame, private: Any, drop: Any, bands: Any, person: Any, allow_copies: bool
     ) -> "Rows":
+        if len(table) < FEWEST_PEOPLE:
+            raise ValueError(
+                f"too few rows: X has {len(table)} sample(s), and needs at least {FEWEST_PEOPLE}"
+            )
         check_distinct("column names", table.columns)
         hidden = private_columns(table, private, bands)
         others = table.drop(columns=[column.name for column in hidden])
@@ -55,7 +60,9 @@ class Rows:
             people, _ = pd.factorize(np.where(named < 0, len(table) + people, named))
         labelled = np.flatnonzero(labels >= 0)
         firsts = labelled[np.unique(people[labelled], return_index=True)[1]]
-        if not checks.flag("allow_copies", allow_copies) and len(firsts):
+        if len(firsts) < FEWEST_PEOPLE:
+            raise ValueError(f"too few people: {len(firsts)} have a label, and at least {FEWEST_PEOPLE} must")
+        if not checks.flag("allow_copies", allow_copies):
             check_copies(features.iloc[firsts], labels[firsts])
         return cls(features, Classes.of(hidden, labels), labels, people, person)
 
@@ -104,21 +111,29 @@ def _person(others: pd.DataFrame, hidden: list[PrivateColumn], dropped: list[Has
     return found[0] if found else None
 
 
-def task_targets(y: Any, table: pd.DataFrame, fitting: IntArray) -> FloatArray | None:
-    """`y` on the fitting rows, as indicators of classes or as one standardised column. Unknown rows are NaN.
-
-    None means that `y` does not vary there.
-    """
-    whole = label_series(y, "y", rows=table).rename("y")
-    if len(whole) != len(table):
-        raise ValueError(f"y must have a value for each of the {len(table):,} rows, got {len(whole):,}")
-    kind, column = column_kind(whole), whole.iloc[fitting]
+def task_series(y: Any, table: pd.DataFrame) -> pd.Series:
+    """`y` in the order of the table's rows, as classes (a categorical of codes) or as numbers."""
+    column = label_series(y, "y", rows=table).rename("y").reset_index(drop=True)
+    if len(column) != len(table):
+        raise ValueError(f"y must have a value for each of the {len(table):,} rows, got {len(column):,}")
+    kind = column_kind(column)
     if kind in ("number", "time") or (kind == "whole" and column.nunique() > MOST_TASK_CODES):
-        values = as_numbers(whole)[fitting]
-        if column.nunique() < 2:
-            return None
-        values = values / np.nanmax(abs(values))
-        return ((values - np.nanmean(values)) / np.nanstd(values))[:, None]
-    codes, classes = encode_labels(column, "y", least=0)
+        return pd.Series(as_numbers(column))
+    codes, classes = encode_labels(column, "y", least=1)
     checks.count("the number of classes in y", len(classes), most=MOST_TASK_CLASSES)
-    return np.where(codes[:, None] < 0, np.nan, np.eye(len(classes))[codes]) if len(classes) > 1 else None
+    return pd.Series(pd.Categorical.from_codes(codes, range(len(classes))))
+
+
+def task_targets(y: pd.Series, fitting: IntArray) -> FloatArray | None:
+    """The task on the fitting rows, as indicators of classes or one standardised column, if it varies there.
+
+    Rows that lack it are NaN.
+    """
+    column = y.iloc[fitting]
+    if column.nunique() < 2:
+        return None
+    if column.dtype == "category":
+        codes, found = pd.factorize(column, sort=True)
+        return np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(found)))
+    column = column / column.abs().max()
+    return ((column - column.mean()) / column.std(ddof=0)).to_numpy()[:, None]

@@ -7,138 +7,143 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gaussleak.inputs.arrays import FloatArray, Seed
+from gaussleak.inputs.arrays import FloatArray, IntArray, Seed
 from gaussleak.tables.schema import Schema
 from gaussleak.tables.seeding import keyed_generator
 from gaussleak.transformer import certificate
-from gaussleak.transformer.candidates import Candidate, Sample, front
+from gaussleak.transformer.candidates import Candidate
 from gaussleak.transformer.codebook import cell_means, task_codewords
 from gaussleak.transformer.encoder import Encoder, canonical_points
+from gaussleak.transformer.fronts import front_for_error, front_for_limit
 from gaussleak.transformer.mechanism import TableMechanism
+from gaussleak.transformer.predictor import Predictor, task_scores
 from gaussleak.transformer.quantizer import Quantizer
 from gaussleak.transformer.rows import Rows, task_targets
+from gaussleak.transformer.sample import Sample
 from gaussleak.transformer.stacking import FOLDS, fit_predictor
 
 MOST_FITTING_ROWS = 100_000
-MOST_FITTING_CELLS = 10**7
+MOST_FITTING_VALUES = 10**7
 TASK_ROUNDS, LABEL_ROUNDS = 120, 60
+# The most cells for each dimension of a task, and without a task.
+TASK_CELLS, MOST_CELLS = 16, 256
 # The default limit is this many times chance, or what this many cells that reveal nothing can expect.
 DEFAULT_ODDS = 1.1
 DEFAULT_CELLS = 4
 
 
 class Search:
-    """One split of a table, with the task and the label predicted from its fitting rows."""
+    """One split of a table, with the task and the label predicted from its fitting rows.
+
+    The certificate rests on this: the candidates and their order depend on `sample`, which holds nothing of
+    the held-out people but their number.
+    """
 
     def __init__(
-        self, rows: Rows, y: Any, weights: Mapping[Any, float] | None, sees_label: bool, seed: Seed
+        self,
+        rows: Rows,
+        y: pd.Series | None,
+        weights: Mapping[Any, float] | None,
+        sees_label: bool,
+        seed: Seed,
     ) -> None:
         self.rows, classes = rows, len(rows.classes)
-        cells = pd.concat([rows.features.reset_index(drop=True), pd.Series(rows.labels)], axis=1)
-        self.rng = keyed_generator(seed, cells)
-        most = min(MOST_FITTING_ROWS, MOST_FITTING_CELLS // max(classes, rows.features.shape[1]))
-        self.fitting, self.held_out = rows.split(most, self.rng)
-        if sees_label:
-            self.fitting = self.fitting[rows.labels[self.fitting] >= 0]
-        people, labels = pd.factorize(rows.people[self.fitting])[0], rows.labels[self.fitting]
+        self.rng = keyed_generator(keyed_generator(seed, pd.DataFrame(rows.labels)), rows.features)
+        most = min(MOST_FITTING_ROWS, MOST_FITTING_VALUES // max(classes, rows.features.shape[1]))
+        fitting, held_out = rows.split(most, self.rng)
+        fitting = fitting[rows.labels[fitting] >= 0] if sees_label else fitting
+        people, labels = pd.factorize(rows.people[fitting])[0], rows.labels[fitting]
         # A category is common only if several people have it.
-        once = self.fitting[np.unique(people, return_index=True)[1]]
+        once = fitting[np.unique(people, return_index=True)[1]]
         self.schema = Schema.fit(rows.features.iloc[once], weights)
-        self.values = self.schema.values(rows.features)
-        self.points = canonical_points(self.schema, self.values[np.append(self.fitting, self.held_out)])
-        points, held = np.split(self.points, [len(self.fitting)])
-
-        def learn(targets: FloatArray | None, rounds: int) -> Any:
-            if targets is None:
-                return None, None
-            seed = int(self.rng.integers(2**31))
-            return fit_predictor(self.schema, points, targets, people % FOLDS, rounds, seed)
-
-        self.task, scores = learn(
-            None if y is None else task_targets(y, rows.features, self.fitting), TASK_ROUNDS
-        )
-        indicators = np.where(labels[:, None] < 0, np.nan, np.eye(classes)[labels])
-        self.posterior, posteriors = learn(None if sees_label else indicators, LABEL_ROUNDS)
-        shares = 1 / np.bincount(people)[people]
+        self.values, self.used = self.schema.values(rows.features), np.append(fitting, held_out)
+        self.points = canonical_points(self.schema, self.values[self.used])
+        self.held_out, scores = slice(len(fitting), None), self.points[: len(fitting)]
+        self.task = self.posterior = posteriors = None
+        if not sees_label:
+            indicators = np.where(labels[:, None] < 0, np.nan, labels[:, None] == np.arange(classes))
+            self.posterior, posteriors = self._learn(indicators, people, LABEL_ROUNDS)
+        if y is not None and (targets := task_targets(y, fitting)) is not None:
+            self.task, predictions = self._learn(targets, people, TASK_ROUNDS)
+            scores = task_scores(predictions)
         self.sample = Sample(
-            scores if self.task else points, labels, posteriors, shares, len(held) // classes
+            scores, labels, posteriors, 1 / np.bincount(people)[people], len(held_out) // classes
         )
-        # What the finished mechanism makes of the fitting rows and of the held-out ones, which come last.
-        self.scores = self.task.predict(self.points) if self.task else self.points
-        self.classes = (
-            self.posterior.predict(self.points)
-            if self.posterior
-            else np.append(labels, rows.labels[self.held_out])
-        )
+        # What the finished mechanism makes of the rows that are used, fitting and held out.
+        self.scores = task_scores(self.task.predict(self.points)) if self.task else self.points
+        self.classes = self.posterior.predict(self.points) if self.posterior else rows.labels[self.used]
 
+    @property
+    def chance(self) -> float:
+        return 1 / len(self.rows.classes)
+
+    @property
     def reachable(self) -> float:
         """About the lowest limit that this many people can certify of a useful mechanism."""
-        expected = self.sample.forecast(np.full((len(self.rows.classes), DEFAULT_CELLS), 1 / DEFAULT_CELLS))
-        return math.ceil(200 * expected) / 200
+        return math.ceil(200 * self.sample.even_floor(DEFAULT_CELLS)) / 200
 
+    @property
     def default_limit(self) -> float:
-        return max(DEFAULT_ODDS / len(self.rows.classes), self.reachable())
+        return max(round(DEFAULT_ODDS * self.chance, 9), self.reachable)
+
+    def candidates(self, limit: float) -> list[Candidate]:
+        """The quantizers to test against `limit`, from the most private on."""
+        if self.task:
+            most = min(MOST_CELLS, TASK_CELLS * max(1, self.scores.shape[1] - 1))
+            return front_for_limit(self.sample, limit, most, np.asarray, self.rng)
+        return front_for_limit(self.sample, limit, MOST_CELLS, self.schema.snap, self.rng)
 
     def for_limit(self, limit: float) -> TableMechanism:
-        """The last candidate, from the most private on, before one fails to certify `limit`.
+        """The last candidate that certifies `limit` before one fails to.
 
         If the first fails, it is returned with its own certificate, which is then above the limit.
         """
-        candidates = self._front(limit, None)
-        candidates = candidates[:1] + [
-            c for c in candidates[1:] if c.forecast <= limit + 3 * self.sample.error
-        ]
-        passed, bound = [], 1 / len(self.rows.classes)
-        for candidate in candidates:
-            if (bound := self._certify(candidate)) > limit:
-                break
-            passed.append(candidate)
-        for candidate in reversed(passed):
-            if (
-                mechanism := self._mechanism(candidate, min(bound, limit))
-            ).certified_balanced_accuracy <= limit:
+        candidates, passed, bound = self.candidates(limit), 0, self.chance
+        while passed < len(candidates) and (bound := self._certify(candidates[passed])) <= limit:
+            passed += 1
+        for candidate in reversed(candidates[1:passed]):
+            mechanism = self._mechanism(candidate, min(bound, limit))
+            if mechanism.certified_balanced_accuracy <= limit:
                 return mechanism
             bound = limit
-        return self._mechanism(candidates[0] if candidates else None, max(bound, limit) if passed else bound)
+        return self._mechanism(candidates[0] if candidates else None, min(bound, limit) if passed else bound)
 
     def for_budget(self, budget: float) -> TableMechanism:
-        """The most private candidate whose distortion on the whole table is within `budget`, or the closest."""
-        constant = self._mechanism(None, 1 / len(self.rows.classes))
-        if constant.distortion <= budget:
-            return constant
-        error = budget * len(self.schema.columns)
-        candidates, mechanism = self._front(None, error), constant
-        for tries, candidate in enumerate([c for c in candidates if c.error <= error] or candidates[-1:], 1):
-            # The risks of all the tries sum to less than the whole.
+        """The most private candidate whose distortion on the table is within `budget`, or the closest."""
+        mechanism, error = self._mechanism(None, self.chance), budget * len(self.schema.columns)
+        if mechanism.distortion <= budget:
+            return mechanism
+        for tries, candidate in enumerate(front_for_error(self.sample, error, self.schema.snap, self.rng), 1):
+            # These shares of the risk sum to less than 1, however many tries there are.
             mechanism = self._mechanism(candidate, self._certify(candidate, 1 / (tries * (tries + 1))))
             if mechanism.distortion <= budget:
                 break
         return mechanism
 
-    def _front(self, limit: float | None, error: float | None) -> list[Candidate]:
-        snap = (lambda means: means) if self.task else self.schema.snap
-        return front(self.sample, snap, limit, error, self.rng)
+    def _learn(self, targets: FloatArray, people: IntArray, rounds: int) -> tuple[Predictor, FloatArray]:
+        points, seed = self.points[: len(targets)], int(self.rng.integers(2**31))
+        return fit_predictor(self.schema, points, targets, people % FOLDS, rounds, seed)
 
     def _certify(self, candidate: Candidate, share: float = 1.0) -> float:
-        held = slice(len(self.fitting), None)
-        cells = candidate.quantizer.cells(self.scores[held], self.classes[held])
-        return certificate.certify(cells, self.rows.labels[self.held_out], share * certificate.RISK)
+        cells = candidate.quantizer.cells(self.scores[self.held_out], self.classes[self.held_out])
+        return certificate.certify(
+            cells, self.rows.labels[self.used[self.held_out]], share * certificate.RISK
+        )
+
+    def _codewords(self, quantizer: Quantizer) -> FloatArray:
+        cells, weights = quantizer.cells(self.scores, self.classes), np.ones(len(self.used))
+        weights[: len(self.sample.weights)] = self.sample.weights
+        means, scores = cell_means(self.points, self.scores, quantizer.centres, cells, weights)
+        if self.task:
+            return task_codewords(self.schema, means, scores, np.bincount(cells, weights, len(means)))
+        return self.schema.codewords(means)
 
     def _mechanism(self, candidate: Candidate | None, bound: float) -> TableMechanism:
         """The whole mechanism, with a certificate that covers the table's own rows too. None is one cell."""
         classes, labels = len(self.rows.classes), self.rows.labels
-        single = Quantizer(self.scores[:1] * 0.0, np.zeros((classes, 1)))
-        quantizer = candidate.quantizer if candidate else single
-        cells = quantizer.cells(self.scores, self.classes)
-        weights = np.append(self.sample.weights, np.ones(len(self.held_out)))
-        means, scores = cell_means(self.points, self.scores, quantizer.centres, cells, weights)
-        sizes = np.bincount(cells, weights, len(means))
-        codewords = (
-            task_codewords(self.schema, means, scores, sizes) if self.task else self.schema.codewords(means)
-        )
-        encoder = Encoder(
-            self.schema.measured_on(self.values), self.task, self.posterior, (quantizer,), None, codewords
-        )
+        single = Quantizer(np.zeros((1, self.scores.shape[1])), np.zeros((classes, 1)))
+        quantizer, schema = candidate.quantizer if candidate else single, self.schema.measured_on(self.values)
+        encoder = Encoder(schema, self.task, self.posterior, (quantizer,), None, self._codewords(quantizer))
         rows = slice(None) if self.posterior else labels >= 0
         drawn = encoder.draw(self.values[rows], labels[rows], None)
         law, counts = encoder.law(drawn, labels[rows], classes), np.bincount(labels[labels >= 0])
@@ -149,5 +154,5 @@ class Search:
             _encoder=encoder,
             _prior=counts / counts.sum(),
             _law=law,
-            _people=int(self.rows.people.max()) + 1,
+            _people=len(np.unique(self.rows.people)),
         )

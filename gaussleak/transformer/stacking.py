@@ -22,7 +22,8 @@ FOLDS = 3
 # The linear part reads a number only up to this many standard deviations from its mean.
 FURTHEST = 4
 RIDGES = np.geomspace(1e-1, 1e5, 13)
-MOST_TREES = 400
+# Each class needs a tree a round, so many classes get fewer rounds: this many times `rounds` trees in all.
+TREES_PER_ROUND = 3
 MOST_TREE_CLASSES = 20
 MOST_TREE_FEATURES = 40
 # Boosting rounds are cut at these shares into stages. Stacking weighs each stage, which stops it early.
@@ -91,7 +92,7 @@ def _boost(
 ) -> tuple[FloatArray, Trees]:
     features, classes = _tree_features(schema, points, targets), targets.shape[1]
     x = points @ features
-    allowed = min(rounds, MOST_TREES // classes, 10 + len(x) // 20)
+    allowed = min(rounds, TREES_PER_ROUND * rounds // classes, 10 + len(x) // 20)
     booster = (HistGradientBoostingClassifier if classes > 1 else HistGradientBoostingRegressor)(
         learning_rate=0.15 if allowed >= 100 else 0.2,
         max_iter=allowed,
