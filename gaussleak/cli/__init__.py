@@ -8,7 +8,14 @@ from gaussleak.cli.common import Commands
 
 @click.group(
     cls=Commands,
-    commands=[gaussian.optimal, gaussian.curve, audit.audit, release.release, transformer.apply],
+    commands=[
+        gaussian.optimal,
+        gaussian.curve,
+        audit.audit,
+        release.release,
+        transformer.fit,
+        transformer.apply,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="gaussleak")

@@ -6,7 +6,6 @@ guesses is a `Quantizer`, whose potentials are the guesses scaled by λ/G and di
 the guesses climb their gradient, the centres follow Lloyd's iteration, and λ rises slowly from near 0.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 

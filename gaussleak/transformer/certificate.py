@@ -1,4 +1,7 @@
-"""An upper bound on every attacker, from people who took no part in the fit. docs/transformer.md has the proof."""
+"""An upper bound on every attacker, from people who took no part in the fit.
+
+docs/transformer.md has the proof.
+"""
 
 import math
 
@@ -35,7 +38,7 @@ def recertify(law: FloatArray, counts: IntArray) -> float:
 
 
 def has_shifted(outputs: FloatArray, law: FloatArray, rows: int) -> bool:
-    """Whether `outputs`, the shares of some rows' outputs, are far from every mixture of the classes' laws."""
+    """Whether the shares of `outputs` among some rows are far from every mixture of the classes' laws."""
     outside = np.abs(outputs - outputs.clip(law.min(axis=0), law.max(axis=0))).sum()
     # Chance alone stays below the first term but once in a million, and the second is for trifles.
     return bool(outside > 2 * (math.sqrt(len(outputs)) + 4) / math.sqrt(rows) + 0.05)

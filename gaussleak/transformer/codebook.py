@@ -30,7 +30,7 @@ def cell_means(
 
 
 def task_codewords(schema: Schema, means: FloatArray, scores: FloatArray, sizes: FloatArray) -> FloatArray:
-    """Different valid rows near the cells' `means`, from which a linear model can read the task's `scores`."""
+    """Different valid rows near the cells' `means`, from which a linear model can read the `scores`."""
     numbers = [(span.start, column) for column, span in schema.spans() if isinstance(column, Number)]
     varied = [(place, column.weight**0.5) for place, column in numbers if column.low < column.high]
     if varied and len(means) > 1:

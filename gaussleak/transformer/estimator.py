@@ -14,7 +14,7 @@ from gaussleak.inputs.arrays import Seed, as_array, from_library
 from gaussleak.tables.columns import check_table, is_table
 from gaussleak.transformer.mechanism import TableMechanism
 from gaussleak.transformer.result import rounded_up
-from gaussleak.transformer.rows import Rows, task_series
+from gaussleak.transformer.rows import FitTable, task_series
 from gaussleak.transformer.search import Search
 
 
@@ -195,10 +195,10 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
             raise ValueError("input_features is not equal to feature_names_in_")
         return np.array(input_features, dtype=object)[self._released]
 
-    def _rows(self, table: pd.DataFrame) -> Rows:
-        return Rows.of(table, self.private, self.drop, self.bands, self.person, self.allow_copies)
+    def _rows(self, table: pd.DataFrame) -> FitTable:
+        return FitTable.of(table, self.private, self.drop, self.bands, self.person, self.allow_copies)
 
-    def _search(self, rows: Rows, y: pd.Series | None) -> Search:
+    def _search(self, rows: FitTable, y: pd.Series | None) -> Search:
         return Search(rows, y, self.weights, checks.flag("sees_label", self.sees_label), self._seed())
 
     def _seed(self) -> Seed:
@@ -221,7 +221,7 @@ def _within_limit(search: Search, limit: float | None, strict: bool) -> TableMec
         raise ValueError(
             f"a balanced accuracy of {limit:g} cannot be certified: about "
             f"{rounded_up(max(bound, search.reachable))} can be reached, and chance is {search.chance:.3g}. "
-            f"More people bring the two closer; the smallest class has {np.bincount(search.rows.labels + 1)[1:].min():,} rows"
+            "More people in the smallest class bring the two closer"
         )
     return mechanism
 

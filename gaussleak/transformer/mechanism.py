@@ -83,8 +83,13 @@ class TableMechanism(ExactMechanism):
         return self._classes.texts
 
     @property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """For each private column, its labels or bands, as text."""
+        return dict(zip(self._classes.names, self._classes.labels, strict=True))
+
+    @property
     def certified_parity_gap(self) -> float:
-        """With the same confidence, how far any model's rate of positive decisions differs between classes."""
+        """With the same confidence, the most that any model's rate of a decision differs between classes."""
         return min(1.0, max(0.0, len(self._classes) * self.certified_balanced_accuracy - 1))
 
     @property

@@ -139,15 +139,13 @@ def figures_of(mechanism: Any) -> dict[str, Any]:
 
 def describe(mechanism: Any) -> str:
     """What a `TableMechanism` promises, in plain words."""
-    private = mechanism.private if isinstance(mechanism.private, tuple) else [mechanism.private]
-    return "\n".join(
-        [
-            f"For a new person from the fitted population, with 95% confidence, hiding {' and '.join(map(repr, private))}:",
-            f"  any attacker's balanced accuracy    at most {rounded_up(mechanism.certified_balanced_accuracy)}"
-            f"  (chance is {1 / len(mechanism.classes):.3f})",
-            f"  any model's demographic-parity gap  at most {rounded_up(mechanism.certified_parity_gap)}",
-            "These are averages over people, for one row of each that is not joined to other data on them.",
-        ]
+    private, chance = " and ".join(map(repr, mechanism.labels)), 1 / len(mechanism.classes)
+    bound, gap = map(rounded_up, (mechanism.certified_balanced_accuracy, mechanism.certified_parity_gap))
+    return (
+        f"For {private}, on new people from the fitted population, with 95% confidence:\n"
+        f"  any attacker's balanced accuracy    at most {bound}  (chance is {chance:.3f})\n"
+        f"  any model's demographic-parity gap  at most {gap}\n"
+        "These are averages over people, for one row of each that is not joined to other data on them."
     )
 
 

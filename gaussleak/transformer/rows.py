@@ -11,9 +11,9 @@ from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.inputs.labels import encode_labels, label_series
 from gaussleak.numerics.splitting import rank_in_class, stratified_split
-from gaussleak.tables.columns import as_numbers, column_kind, find_column
-from gaussleak.tables.identifiers import person_column
-from gaussleak.tables.private import MOST_CLASSES, PrivateColumn, find_columns, joint_classes, private_columns
+from gaussleak.tables.columns import as_numbers, column_kind
+from gaussleak.tables.people import find_people
+from gaussleak.tables.private import MOST_CLASSES, find_columns, joint_classes, private_columns
 from gaussleak.tables.validation import check_distinct, check_releasable
 from gaussleak.transformer.candidates import FEWEST_PEOPLE
 from gaussleak.transformer.classes import Classes
@@ -27,7 +27,7 @@ MOST_HELD_OUT = 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class FitTable:
     """The columns to release, and each row's class (or -1) and person. `person` names the people's column."""
 
     features: pd.DataFrame
@@ -39,25 +39,21 @@ class Rows:
     @classmethod
     def of(
         cls, table: pd.DataFrame, private: Any, drop: Any, bands: Any, person: Any, allow_copies: bool
-    ) -> "Rows":
+    ) -> "FitTable":
         if len(table) < FEWEST_PEOPLE:
             raise ValueError(
                 f"too few rows: X has {len(table)} sample(s), and needs at least {FEWEST_PEOPLE}"
             )
         check_distinct("column names", table.columns)
         hidden = private_columns(table, private, bands)
-        others = table.drop(columns=[column.name for column in hidden])
         dropped = find_columns(table.columns, drop, "dropped column")
-        person = _person(others, hidden, dropped, person)
-        features = others.loc[:, [name not in dropped and name != person for name in others]]
+        person, people = find_people(table, hidden, dropped, person)
+        left_out = {*dropped, *(column.name for column in hidden), person}
+        features = table.loc[:, [name not in left_out for name in table]]
         if features.columns.empty:
             raise ValueError("the table has no column besides the private ones and those dropped")
         check_releasable(features)
-        labels, people = joint_classes(np.array([column.codes for column in hidden])), np.arange(len(table))
-        if person is not None:
-            # A row that names no one is a person of its own.
-            named, _ = pd.factorize(table[person])
-            people, _ = pd.factorize(np.where(named < 0, len(table) + people, named))
+        labels = joint_classes(np.array([column.codes for column in hidden]))
         labelled = np.flatnonzero(labels >= 0)
         firsts = labelled[np.unique(people[labelled], return_index=True)[1]]
         if len(firsts) < FEWEST_PEOPLE:
@@ -91,24 +87,6 @@ class Rows:
         groups = self.labels[fitting] + 1
         turns = rank_in_class(groups) / np.sqrt(np.bincount(groups))[groups]
         return fitting[np.sort(np.argsort(turns, kind="stable")[:most])], held_out
-
-
-def _person(others: pd.DataFrame, hidden: list[PrivateColumn], dropped: list[Hashable], given: Any) -> Any:
-    """The column that says who each row is: the one given, or a dropped one whose values show repeats."""
-    if given is False:
-        return None
-    if given is not None:
-        if pd.api.types.is_list_like(given) and not isinstance(given, tuple):
-            raise ValueError("person must be the name of one column of the table")
-        return find_column(others.columns, given, "person column")
-    found = [name for column in hidden if (name := person_column(others, column.codes)) is not None]
-    if kept := [name for name in found if name not in dropped]:
-        raise ValueError(
-            f"column {kept[0]!r} seems to say who each row is, with several rows a person, and cannot be "
-            "released. Name it as the person (person=, --person), or if it is something else, say that each "
-            "row is a different person (person=False, --no-person)"
-        )
-    return found[0] if found else None
 
 
 def task_series(y: Any, table: pd.DataFrame) -> pd.Series:

@@ -18,7 +18,7 @@ from gaussleak.transformer.fronts import front_for_error, front_for_limit
 from gaussleak.transformer.mechanism import TableMechanism
 from gaussleak.transformer.predictor import Predictor, task_scores
 from gaussleak.transformer.quantizer import Quantizer
-from gaussleak.transformer.rows import Rows, task_targets
+from gaussleak.transformer.rows import FitTable, task_targets
 from gaussleak.transformer.sample import Sample
 from gaussleak.transformer.stacking import FOLDS, fit_predictor
 
@@ -41,7 +41,7 @@ class Search:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: FitTable,
         y: pd.Series | None,
         weights: Mapping[Any, float] | None,
         sees_label: bool,

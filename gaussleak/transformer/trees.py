@@ -21,7 +21,7 @@ BLOCK_ENTRIES = 2**17
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """Split s of tree t rules out the leaves `left[t, s]` if column `columns[t, s]` is above `thresholds[t, s]`.
+    """Split s of tree t rules out the leaves `left[t, s]` if `x[columns[t, s]]` is above `thresholds[t, s]`.
 
     A row ends in the leftmost leaf that remains. Tree t adds that leaf's value to output t mod `outputs`.
     """
@@ -52,8 +52,8 @@ class Trees:
 
     def subset(self, trees: IntArray) -> "Trees":
         """Some whole rounds of the trees."""
-        parts = self.columns, self.thresholds, self.left, self.leaves
-        return Trees(*(part[trees] for part in parts), self.outputs)  # type: ignore[arg-type, call-arg]
+        columns, thresholds = self.columns[trees], self.thresholds[trees]
+        return Trees(columns, thresholds, self.left[trees], self.leaves[trees], self.outputs)
 
     def predict(self, x: FloatArray) -> FloatArray:
         """The sum of the trees for each row of `x` and each output."""
