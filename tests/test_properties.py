@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import gaussleak as gl
@@ -98,7 +98,8 @@ OPTIMISERS = [
 ]
 each_model = pytest.mark.parametrize("build", MODELS)
 each_optimiser = pytest.mark.parametrize("optimiser", OPTIMISERS, ids=lambda optimiser: optimiser.name)
-few = settings(max_examples=12)
+# Shrinking a failure would call a solver thousands of times.
+few = settings(max_examples=12, phases=[Phase.generate])
 
 
 def measure(law, metric, alpha=None):
@@ -179,7 +180,9 @@ def test_a_target_is_met_and_its_budget_buys_it_back(optimiser, setting, kept, d
     floor = priors_of(optimiser.model, setting).max() if goal["metric"] == "map" else 0
     target = floor + kept * (measure(optimiser.model(setting), **goal) - floor)
     cheapest = optimiser(setting, target=target, **goal)
-    assert measure(cheapest, **goal) <= target + (1e-9 if target < floor + 1e-9 else 0)
+    # Data that are left as they are have the model's leakage, which another sum may round otherwise.
+    rounding = 1e-14 if cheapest.distortion == 0 else 0
+    assert measure(cheapest, **goal) <= target + (1e-9 if target < floor + 1e-9 else rounding)
     again = optimiser(setting, cheapest.distortion, **goal)
     assert measure(again, **goal) == pytest.approx(target, abs=10 * SLACK)
 

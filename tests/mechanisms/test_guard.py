@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import boxcox, inv_boxcox
 
 import gaussleak as gl
@@ -253,3 +254,15 @@ def test_a_label_in_a_relation_that_the_model_calls_tight_is_refused(spare):
 def test_values_that_overflow_are_refused():
     with pytest.raises(ValueError, match="do not follow the model"):
         SHIFT.privatize(np.r_[1e308, X[1:]], C)
+
+
+@pytest.mark.parametrize("sees_label", [True, False])
+def test_any_laws_take_their_own_data_and_no_other(sees_label):
+    best = gl.optimal_mechanism(
+        gl.Mixture([0.4, 0.6], [stats.uniform(0, 2), stats.gamma(3)]), 0.1, sees_label=sees_label
+    )
+    x, c = best.model.sample(5000, rng=0)
+    labels = c if sees_label else None
+    assert np.mean((best.privatize(x, labels, rng=1) - x) ** 2) == pytest.approx(0.1, rel=0.2)
+    with pytest.raises(ValueError, match="do not follow the model"):
+        best.privatize(1.2 * x, labels)
