@@ -10,7 +10,6 @@ from gaussleak.inputs.arrays import Real, plain
 from gaussleak.models.base import Fit, Model
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.measures import Measures
-from gaussleak.models.multivariate import MultivariateGaussian
 
 RISK = 0.05
 STANDARD_ERRORS = 1.96
@@ -86,6 +85,8 @@ def _angles(model: Model) -> tuple[float, float]:
     assert model.fitted
     sizes, freedom = np.array(model.fitted.sizes), model.fitted.freedom.min()
     parameters, shrinkage = 4 if model.fitted.pooled else 3 * len(sizes) - 1, 0.0
+    from gaussleak.models.multivariate import MultivariateGaussian  # the closed forms need no linear algebra
+
     if isinstance(model, MultivariateGaussian):
         if model._underdetermined:
             return math.pi, math.pi

@@ -11,7 +11,6 @@ from gaussleak.mechanisms.guard.blur import BLUR_TIMES_PAIRS, INSPECTED_ROWS, ch
 from gaussleak.mechanisms.guard.evidence import Finding, column_name, count_p, refusal, strongest
 from gaussleak.mechanisms.guard.ties import ties
 from gaussleak.models.base import ContinuousModel, Fit
-from gaussleak.models.multivariate import MultivariateGaussian
 
 FEWEST_ROWS = 200
 # No batch gets 25 findings, so one that the model drew is refused less than once in a million.
@@ -67,12 +66,8 @@ def findings(
         law: ContinuousModel, scores: dict[int, FloatArray], fitted: Fit | None
     ) -> Iterator[Finding]:
         yield from marginal.moments(scores, name, fitted)
-        if (
-            isinstance(law, MultivariateGaussian)
-            and codes is not None
-            and not (fitted and model._underdetermined)
-        ):
-            yield from joint.against_model(scores, law, fitted)
+        if len(columns) > 1 and codes is not None and not (fitted and model._underdetermined):
+            yield from joint.against_model(scores, law, fitted)  # type: ignore[arg-type]
 
     groups = _sampled(model, x, codes, rng)
     if not groups:

@@ -1,7 +1,6 @@
 """Tests for grids and piles among standard normal scores, laid out as for `marginal`."""
 
 import numpy as np
-from scipy.fft import rfft
 from scipy.special import gammaln, ndtr
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
@@ -30,7 +29,7 @@ def periods(groups: dict[int, FloatArray], name: Name, blur: FloatArray) -> Find
     for scores in groups.values():
         places = np.floor(scores * (cells / PERIOD)).astype(np.intp) % cells + cells * np.arange(columns)
         counts = np.bincount(places.ravel(), minlength=cells * columns).reshape(columns, cells)
-        power += abs(rfft(counts)[:, LOWEST_FREQUENCY : cells // 4]) ** 2 / len(scores)
+        power += abs(np.fft.rfft(counts)[:, LOWEST_FREQUENCY : cells // 4]) ** 2 / len(scores)
     column, peak = np.unravel_index(power.argmax(), power.shape)
     mean = max(power[column, peak] / classes, 1)
     return Finding(

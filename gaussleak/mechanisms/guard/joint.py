@@ -1,7 +1,10 @@
 """Tests of how columns vary together, for two Gaussian classes with one covariance."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -10,7 +13,9 @@ from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.guard import marginal
 from gaussleak.mechanisms.guard.evidence import Finding, positive_p, strongest
 from gaussleak.models.base import Fit
-from gaussleak.models.multivariate import MultivariateGaussian
+
+if TYPE_CHECKING:
+    from gaussleak.models.multivariate import MultivariateGaussian
 
 # Below this share of a column's variance, the model's variance along an axis may be mostly rounding.
 THIN = 1e-5
