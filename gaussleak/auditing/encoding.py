@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.tables import as_numbers, column_kind
+from gaussleak.tables import as_numbers, column_kind, is_identifier
 
-# Text is free, and no set of categories, if at least this many rows, and this share, have their own value.
+# Text is free if it names people, or if at least this many rows, and this share, have a value of their own.
 FREE_ROWS, FREE_SHARE = 10, 0.1
 
 
@@ -63,7 +63,8 @@ def fit_encoder(z: Any) -> Callable[[Any], Matrix]:
             codes, texts = _texts(column)
             known[i] = np.unique(texts)
             alone = np.count_nonzero(np.bincount(codes[codes >= 0]) == 1)
-            free += [i] * bool(alone >= max(FREE_ROWS, FREE_SHARE * np.count_nonzero(codes >= 0)))
+            if alone >= max(FREE_ROWS, FREE_SHARE * np.count_nonzero(codes >= 0)) or is_identifier(column):
+                free.append(i)
 
     def encode(table: pd.DataFrame) -> Matrix:
         cells, free_texts = np.empty(table.shape), {}

@@ -84,7 +84,7 @@ def _without_integrals(excess: sp.Expr) -> sp.Expr:
     (x, *ends), *others = {limit for integral in integrals for limit in integral.limits}
     linear = not any(weight.has(x, *names.values()) for weight in weights.values())
     if linear and not others and plain.subs(dict.fromkeys(names.values(), 0)) == 0 and len(ends) == 2:
-        integrand = sum(weight * integral.function for integral, weight in weights.items())
+        integrand = sp.Add(*(weight * integral.function for integral, weight in weights.items()))
         inside = (x.is_real and not x.is_nonnegative and not x.is_nonpositive) or not x.is_real
         if inside and (ends[1] - ends[0]).is_extended_positive:
             return integrand.subs(x, sp.Dummy("x", real=True))

@@ -175,7 +175,9 @@ def _candidates(symbols: list[sp.Symbol], claim: Boolean, given: Boolean, thrift
 
 def _branches(claim: Boolean) -> list[Boolean]:
     """Conditions under which the claim's formulas change form."""
-    pairs = [pair for f in claim.atoms(sp.Min, sp.Max) for pair in itertools.permutations(f.args, 2)]
+    pairs: list[Any] = [
+        pair for f in claim.atoms(sp.Min, sp.Max) for pair in itertools.permutations(f.args, 2)
+    ]
     pairs += [pair for f in claim.atoms(sp.Abs, sp.sign) for pair in itertools.permutations((f.args[0], 0))]
     found = [sp.Gt(*pair, evaluate=False) for pair in pairs]
     found += [condition for f in claim.atoms(sp.Piecewise) for _, condition in f.args[:-1]]

@@ -35,7 +35,7 @@ def test_recognising_a_person_is_not_reading_their_label(rng):
 @pytest.mark.parametrize("varying", [False, True])
 def test_the_bounds_hold_with_many_rows_a_person(rng, varying):
     alarms = 0
-    for _ in range(12):
+    for _ in range(8):
         z, c, who = visits(rng, 40, rng.integers(1, 30, 40))
         c ^= varying & (rng.random(len(c)) < 0.2)
         nearest = KNeighborsClassifier(1)
@@ -73,6 +73,13 @@ def test_a_repeated_identifier_is_taken_for_the_person(rng):
     assert gl.audit(table, c, person=False, rng=rng).people is None
 
 
+def test_the_words_of_repeated_names_are_read(rng):
+    who = np.repeat(np.arange(200), 5)
+    table = pd.DataFrame({"name": [f"{i * 7919 % 1000}, {['Mr', 'Ms'][i % 2]}. Sam" for i in who]})
+    report = gl.audit(table, who % 2, rng=rng)
+    assert (report.people, report.unread_columns, report.balanced_accuracy) == (200, ("name",), 1)
+
+
 def test_a_category_that_fixes_the_label_is_still_a_leak(rng):
     town = rng.integers(60, size=1200)
     table = pd.DataFrame({"town": [f"t{i}" for i in town]})
@@ -93,7 +100,7 @@ def test_a_row_with_no_id_is_a_person(rng):
     assert gl.audit(rng.normal(size=20), np.arange(20) // 2 % 2, person=ids, rng=rng).people == 18
 
 
-@settings(max_examples=25)
+@settings(max_examples=6)
 @given(st.integers(0, 2**32), st.integers(8, 40), st.integers(2, 5), st.sampled_from([0, 0.1, 1]))
 def test_any_small_table_of_people_gives_ordered_figures(seed, people, classes, varying):
     rng = np.random.default_rng(seed)

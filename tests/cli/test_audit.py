@@ -27,39 +27,39 @@ def audit(tmp_path):
 
 
 def test_the_report_names_the_leak(table, audit):
-    lines = audit(table.to_csv(index=False)).output.splitlines()
+    lines = audit(table.to_csv(index=False)).stdout.splitlines()
     assert lines[0].startswith("Leak found")
     assert lines[-4].startswith("Größe, cm")
 
 
 def test_a_spreadsheets_file_gives_the_same_result(table, audit):
-    clean = json.loads(audit(table.to_csv(index=False), "--json").output)
+    clean = json.loads(audit(table.to_csv(index=False), "--json").stdout)
     table.loc[0, "Sex"] = table.Sex[0].upper()
     saved = "Survey;;\n;;\n" + table.to_csv(index=False, sep=";", decimal=",")
     result = audit(saved.encode("cp1252"), "--json", "--encoding", "cp1252", "--case", "merge")
-    assert json.loads(result.output) == clean
+    assert json.loads(result.stdout) == clean
     assert clean["balanced_accuracy"] == pytest.approx(0.86, abs=0.04)
 
 
 def test_dropped_columns_are_not_parsed_or_attacked(table, audit):
     content = table.assign(a=[*range(899), "x"], b=1).to_csv(index=False)
-    report = json.loads(audit(content, "--json", "--drop", "größe, cm", "--drop", "A, b").output)
+    report = json.loads(audit(content, "--json", "--drop", "größe, cm", "--drop", "A, b").stdout)
     assert [column["name"] for column in report["columns"]] == ["age"]
     assert not report["leak_found"]
 
 
 def test_each_private_column_is_reported_and_none_is_shown_to_the_attackers(table, audit):
     content = table.assign(twin=table.Sex, old=table.age > 50).to_csv(index=False)
-    reports = json.loads(audit(content, "--json", "--private", "old", "--private", "twin").output)
+    reports = json.loads(audit(content, "--json", "--private", "old", "--private", "twin").stdout)
     assert list(reports) == ["Sex", "old", "twin"]
     assert reports["old"]["balanced_accuracy"] > 0.95 > 0.9 > reports["twin"]["balanced_accuracy"]
-    assert "== old ==\nLeak found" in audit(content, "--private", "old").output
+    assert "== old ==\nLeak found" in audit(content, "--private", "old").stdout
 
 
 @pytest.mark.parametrize("option", ["--person", "--drop"])
 def test_people_are_counted_whether_their_column_is_declared_or_dropped(table, audit, option):
     visits = table.head(200).assign(who=[f"w{i}" for i in range(200)]).loc[np.repeat(range(200), 3)]
-    report = json.loads(audit(visits.to_csv(index=False), "--json", option, "WHO").output)
+    report = json.loads(audit(visits.to_csv(index=False), "--json", option, "WHO").stdout)
     assert (report["people"], report["person_column"], len(report["columns"])) == (200, "who", 2)
 
 

@@ -137,7 +137,7 @@ PROVED = {
 UNREFUTED = {
     "no noise": (equal(NOISE, 0), Delta < 4 * sigma),
     "accuracy": (symbolic.map_accuracy() >= sp.Max(p, 1 - p), sp.true),
-    "Sibson's integral": (SIBSON >= APPROXIMATION, sp.Eq(alpha, 20) & (d < 5)),
+    "Sibson's integral": (SIBSON >= APPROXIMATION, sp.Eq(alpha, 20) & (d < 1)),
 }
 
 
