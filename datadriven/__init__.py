@@ -1,4 +1,4 @@
-"""Privatizers learned from data by adversarial training. Start with `fit`."""
+"""Privatizers learned from data, by optimal transport and adversarial training. Start with `fit`."""
 
 import sys
 from importlib.util import find_spec

@@ -1,5 +1,7 @@
 from .fitting import fit as fit
 from .fitting import fit_budgets as fit_budgets
+from .games import Game as Game
+from .games import task_loss as task_loss
 from .laws import Law as Law
 from .learned import Privatizer as Privatizer
 from .learned import load as load
@@ -7,7 +9,5 @@ from .recipes import DEFAULT as DEFAULT
 from .recipes import PAPER as PAPER
 from .recipes import Recipe as Recipe
 from .sweeps import sweep as sweep
-from .training import Game as Game
 from .training import History as History
-from .training import task_loss as task_loss
 from .training import train as train

@@ -10,12 +10,13 @@ from torch import nn
 
 from datadriven.adversaries import adversary_for
 from datadriven.coordinates import Coordinates
+from datadriven.games import Game, Rows, players
 from datadriven.laws import as_law
-from datadriven.networks import Layout, precision
+from datadriven.networks import NetworkLayout, precision
 from datadriven.options import FitOptions
 from datadriven.privatizers import BuiltIn, ClassMoments, build, unstacked
 from datadriven.smoothing import smoothed
-from datadriven.training import Game, Rows, train
+from datadriven.training import train
 from gaussleak.inputs.arrays import FloatArray
 
 # The variance of x buys full privacy, so a far larger budget would only spoil the data.
@@ -35,13 +36,13 @@ def trained_games(
     """For each budget, the trained players and the adversary's accuracy on the held-out rows."""
     recipe, dtype = options.schedule, precision(options.privatizer, options.decoder, options.adversary)
     training, held_out = training.cast(dtype), held_out.cast(dtype)
-    layout = Layout(
+    layout = NetworkLayout(
         len(budgets), training.x[0].numel(), int(training.c.max()) + 1, options.paper, options.sees_label
     )
     if options.whitened:
         budgets = np.minimum(budgets, MOST_VARIANCES * float(coordinates.costs().sum()))
     game = _players(training, coordinates, budgets, layout, options, rng)
-    game.modules().to(dtype)
+    players(game).to(dtype)
     if options.whitened:
         x, c = map(torch.tensor, smoothed(training.x.double().numpy(), training.c.numpy(), rng))
         training = Rows(x.to(dtype), c, c)
@@ -59,7 +60,7 @@ def trained_games(
         progress=options.progress,
         rng=rng,
     )
-    game.modules().cpu()
+    players(game).cpu()
     return [
         (
             replace(game, privatizer=unstacked(game.privatizer, run), decoder=unstacked(game.decoder, run)),
@@ -73,7 +74,7 @@ def _players(
     rows: Rows,
     coordinates: Coordinates,
     budgets: FloatArray,
-    layout: Layout,
+    layout: NetworkLayout,
     options: FitOptions,
     rng: np.random.Generator,
 ) -> Game:
@@ -95,7 +96,9 @@ def _players(
 
 
 @torch.enable_grad()
-def _train_classifier(classifier: nn.Module, rows: Rows, layout: Layout, rng: np.random.Generator) -> None:
+def _train_classifier(
+    classifier: nn.Module, rows: Rows, layout: NetworkLayout, rng: np.random.Generator
+) -> None:
     """Teach it the labels, and then freeze it."""
     optimizer = torch.optim.Adam(classifier.parameters(), CLASSIFIER_RATE)
     for index in torch.from_numpy(rng.integers(len(rows.x), size=(CLASSIFIER_STEPS, CLASSIFIER_BATCH))):
@@ -107,7 +110,9 @@ def _train_classifier(classifier: nn.Module, rows: Rows, layout: Layout, rng: np
 
 
 @torch.no_grad()
-def _adversary_accuracy(game: Game, rows: Rows, layout: Layout, rng: np.random.Generator) -> list[float]:
+def _adversary_accuracy(
+    game: Game, rows: Rows, layout: NetworkLayout, rng: np.random.Generator
+) -> list[float]:
     x, c, _ = (torch.cat([part[:DIAGNOSTIC_ROWS]] * layout.runs) for part in rows)
     guesses = game.adversary(as_law(game.privatizer(x, c * layout.sees_label)).sample(x, rng)).argmax(1)
     return (guesses == c).view(layout.runs, -1).double().mean(1).tolist()

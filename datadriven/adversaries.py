@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from datadriven.games import Rows
 from datadriven.laws import as_law
-from datadriven.networks import Layout, Perceptron
-from datadriven.privatizers import BuiltIn, Encoder
-from datadriven.training import Rows
+from datadriven.networks import NetworkLayout, Perceptron
+from datadriven.privatizers import BuiltIn, CodeEncoder
 
 KNOTS = 64
 KNOTS_PER_BUMP = (1, 4, 16)
@@ -18,7 +18,7 @@ SAMPLE_ROWS, ENCODED_ROWS = 50_000, 4096
 class DenseAdversary(nn.Module):
     """Two hidden layers. The tuned one standardises its input by `sample`, and adds a linear term."""
 
-    def __init__(self, layout: Layout, sample: Tensor, generator: torch.Generator) -> None:
+    def __init__(self, layout: NetworkLayout, sample: Tensor, generator: torch.Generator) -> None:
         super().__init__()
         self.layout, sample = layout, sample.reshape(len(sample), -1)
         self.rate_factor = RATE_FACTOR if layout.small else 1
@@ -43,7 +43,7 @@ class PiecewiseLinear(nn.Module):
     widths: the wide ones learn fast, and the narrow ones see detail.
     """
 
-    def __init__(self, layout: Layout, sample: Tensor) -> None:
+    def __init__(self, layout: NetworkLayout, sample: Tensor) -> None:
         super().__init__()
         self.layout, self.rate_factor, places = layout, RATE_FACTOR, torch.arange(KNOTS)
         ranks = torch.linspace(0.001, 0.999, KNOTS) * sample.numel()
@@ -64,7 +64,7 @@ class PiecewiseLinear(nn.Module):
 @torch.no_grad()
 def adversary_for(
     privatizer: nn.Module,
-    layout: Layout,
+    layout: NetworkLayout,
     rows: Rows,
     pull: Tensor,
     generator: torch.Generator,
@@ -77,7 +77,7 @@ def adversary_for(
         return DenseAdversary(
             layout, as_law(privatizer.cpu().eval()(x, c * layout.sees_label)).sample(x, rng), generator
         )
-    if isinstance(privatizer, Encoder) or not layout.small:
+    if isinstance(privatizer, CodeEncoder) or not layout.small:
         return DenseAdversary(layout, x, generator)
     return PiecewiseLinear(
         layout, torch.cat([x + part * pull[c].view_as(x) for part in (0, 0, 0.25, 0.5, 0.75, 1)])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from datadriven.training import squared_error
+from datadriven.games import squared_error
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms import guard
 

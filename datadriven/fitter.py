@@ -11,12 +11,12 @@ from torch import nn
 from datadriven.adversarial import trained_games
 from datadriven.calibration import calibrate
 from datadriven.coordinates import Coordinates, PrincipalAxes
+from datadriven.games import Game, Rows, expected_costs
 from datadriven.learned import Privatizer
 from datadriven.networks import precision
 from datadriven.options import FitOptions
 from datadriven.releases import Pipeline, common_length
-from datadriven.samples import Sample
-from datadriven.training import Game, Rows
+from datadriven.samples import SplitData
 from datadriven.transport.estimation import TransportEstimator
 from gaussleak.auditing import AuditReport, audit
 from gaussleak.inputs.arrays import FloatArray, IntArray
@@ -28,7 +28,7 @@ TRIAL_ROWS = 8000
 ROWS_AN_AXIS = 5
 
 
-class Candidate(NamedTuple):
+class Calibrated(NamedTuple):
     """A calibrated privatizer, the accuracy that its own training expects, and its held-out rows' costs."""
 
     name: str
@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
 class Fitter:
     """One sample in its coordinates, ready to be fitted at any budgets."""
 
-    def __init__(self, sample: Sample, options: FitOptions, rng: np.random.Generator) -> None:
+    def __init__(self, sample: SplitData, options: FitOptions, rng: np.random.Generator) -> None:
         self.sample, self.options, self.rng = sample, options, rng
         kind = PrincipalAxes if options.whitened else Coordinates
         self.coordinates = kind.of(torch.tensor(sample.x[sample.training]))
@@ -58,7 +58,7 @@ class Fitter:
         chosen = self._choices(budgets) if self.options.transport else self._networks(budgets)
         return [self._audited(*pair) for pair in zip(chosen, budgets.tolist(), strict=True)]
 
-    def _choices(self, budgets: FloatArray) -> list[Candidate]:
+    def _choices(self, budgets: FloatArray) -> list[Calibrated]:
         """Transports, but a network wherever one direction misses part of the label and it does better."""
         options, (rows, axes) = self.options, self.training.x.shape
         estimator = TransportEstimator(
@@ -78,7 +78,7 @@ class Fitter:
                 chosen[run] = network
         return chosen
 
-    def _transport(self, estimator: TransportEstimator, budget: float) -> Candidate:
+    def _transport(self, estimator: TransportEstimator, budget: float) -> Calibrated:
         """Solving again for a smaller budget loses less than leaving random rows untouched would."""
         aim = budget
         for _ in range(2):
@@ -89,14 +89,14 @@ class Fitter:
                 break
         return candidate
 
-    def _networks(self, budgets: FloatArray) -> list[Candidate]:
+    def _networks(self, budgets: FloatArray) -> list[Calibrated]:
         games = trained_games(self.training, self.held_out, self.coordinates, budgets, self.options, self.rng)
         return [
             self._calibrated(self.options.network, game, accuracy, budget)
             for (game, accuracy), budget in zip(games, budgets.tolist(), strict=True)
         ]
 
-    def _calibrated(self, name: str, game: Game, expected: float, budget: float) -> Candidate:
+    def _calibrated(self, name: str, game: Game, expected: float, budget: float) -> Calibrated:
         """The privatizer, restrained until both the training and the held-out rows are within the budget."""
         pipeline = Pipeline(
             game.privatizer, game.decoder, self.coordinates, self.options.rebuilds, self.length
@@ -110,7 +110,7 @@ class Fitter:
         if pipeline.can_restrain(self.held_out.x[:2], self.held_out.c[:2] * self.options.sees_label):
             # If even the least share overspends, restraint cannot help.
             pipeline.share.fill_(calibrate(distortion, budget, 0, 1) or 1)
-        return Candidate(name, pipeline, expected, self._costs(game, pipeline, self.held_out))
+        return Calibrated(name, pipeline, expected, self._costs(game, pipeline, self.held_out))
 
     @torch.no_grad()
     def _costs(self, game: Game, pipeline: Pipeline, rows: Rows) -> FloatArray:
@@ -119,22 +119,22 @@ class Fitter:
         for index in torch.arange(min(len(rows.x), COSTED_ROWS)).split(CHUNK):
             chunk = rows.take(index).cast(precision(game.privatizer))
             law = pipeline.law(chunk.x, chunk.c * self.options.sees_label)
-            costs.append(game.cost(*law.draw(chunk.x, DRAWS, noise), chunk))
+            costs.append(expected_costs(game, *law.draw(chunk.x, DRAWS, noise), chunk))
         return torch.cat(costs).double().numpy()
 
-    def _attacked(self, candidate: Candidate, rows: IntArray) -> AuditReport:
+    def _attacked(self, candidate: Calibrated, rows: IntArray) -> AuditReport:
         labels = self.sample.c[rows]
         z = candidate.pipeline(self.x[rows], labels * self.options.sees_label, self.rng)
         return audit(z, labels, columns=False, rng=self.rng)
 
-    def _trial(self, candidate: Candidate) -> tuple[float, float]:
+    def _trial(self, candidate: Calibrated) -> tuple[float, float]:
         """An attacker's accuracy on training rows, as the metric counts it, and its lower 95% bound."""
         report = self._attacked(candidate, self.sample.training[:TRIAL_ROWS])
         if self.options.metric == "map":
             return report.accuracy, report.accuracy_interval[0]
         return report.balanced_accuracy, report.interval[0]
 
-    def _audited(self, candidate: Candidate, budget: float) -> Privatizer:
+    def _audited(self, candidate: Calibrated, budget: float) -> Privatizer:
         return Privatizer(
             name=candidate.name,
             classes=self.sample.classes,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from datadriven.fitter import Fitter
 from datadriven.learned import Privatizer
 from datadriven.options import FitOptions
-from datadriven.samples import Sample
+from datadriven.samples import SplitData
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import Seed
 
@@ -123,7 +123,7 @@ def fit_budgets(
     amounts = checks.dimensions("budgets", checks.positive("budgets", budgets), 1)
     if chosen.own_modules and len(amounts) > 1:
         raise ValueError(f"modules of your own take one budget at a time, got {len(amounts)} budgets")
-    sample = Sample.of(x, c, chosen.y, chosen.held_out, source)
+    sample = SplitData.of(x, c, chosen.y, chosen.held_out, source)
     if chosen.network != "own":
         checks.count("the number of columns of x", sample.x[0].size, most=MOST_COLUMNS)
     return Fitter(sample, chosen, source).fit(amounts)

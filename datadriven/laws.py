@@ -11,9 +11,22 @@ from torch import Tensor
 class Law:
     """Z = mean + scale·N for standard normal N, with probability `gate`, and Z = X otherwise.
 
-    `mean` has one entry for each row, `scale` broadcasts with it, and `gate` has shape (rows,). Without a
-    scale there is no noise, and without a gate every row is moved. Another family overrides both
-    `draw`, which training uses, and `sample`.
+    Another family of laws overrides both `draw`, which training uses, and `sample`.
+
+    Parameters
+    ----------
+    mean : Tensor
+        One entry for each row.
+    scale : Tensor, optional
+        The noise's standard deviation, which broadcasts with `mean`. Without it there is no noise.
+    gate : Tensor, optional
+        One probability for each row. Without it every row is moved.
+
+    Examples
+    --------
+    >>> import torch, datadriven
+    >>> x = torch.zeros(3)
+    >>> law = datadriven.Law(x + 1, scale=torch.tensor(0.1), gate=torch.full((3,), 0.5))
     """
 
     mean: Tensor
@@ -21,9 +34,27 @@ class Law:
     gate: Tensor | None = None
 
     def draw(self, x: Tensor, samples: int, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
-        """Outcomes of shape (rows, outcomes, ...) and their probabilities, of shape (rows, outcomes).
+        """Weighted outcomes for training. Both sides of the gate are among them, so that it has a gradient.
 
-        Both sides of the gate are among the outcomes, so that the gate has a gradient.
+        Parameters
+        ----------
+        x : Tensor
+            The rows as they were.
+        samples : int
+            The number of draws of the noise.
+        generator : torch.Generator or None
+            The source of the noise.
+
+        Returns
+        -------
+        outcomes, weights : Tensor
+            Of shapes (rows, outcomes, ...) and (rows, outcomes).
+
+        Examples
+        --------
+        >>> import torch, datadriven
+        >>> datadriven.Law(torch.ones(1), gate=torch.tensor([0.25])).draw(torch.zeros(1), 1, None)
+        (tensor([[1., 0.]]), tensor([[0.2500, 0.7500]]))
         """
         z = self.mean[:, None]
         if self.scale is not None:
@@ -37,7 +68,26 @@ class Law:
         return torch.cat([z, x[:, None]], 1), torch.cat([gate * weight, 1 - gate], 1)
 
     def sample(self, x: Tensor, rng: np.random.Generator) -> Tensor:
-        """One release of each row. NumPy draws it: torch's seeds have 32 bits, few enough to try them all."""
+        """One release of each row. NumPy draws it: torch's seeds have 32 bits, few enough to try them all.
+
+        Parameters
+        ----------
+        x : Tensor
+            The rows as they were.
+        rng : numpy.random.Generator
+            The source of the noise and of the gate's draws.
+
+        Returns
+        -------
+        Tensor
+
+        Examples
+        --------
+        >>> import numpy as np, torch, datadriven
+        >>> law = datadriven.Law(torch.ones(2), gate=torch.tensor([0.0, 1.0]))
+        >>> law.sample(torch.zeros(2), np.random.default_rng())
+        tensor([0., 1.])
+        """
         if type(self).draw is not Law.draw:
             raise ValueError(f"{type(self).__name__} overrides Law.draw, so it must override Law.sample too")
         z = self.mean
@@ -49,7 +99,25 @@ class Law:
         return z.where(touched.view(-1, *[1] * (z.ndim - 1)), x)
 
     def restrained(self, x: Tensor, share: float) -> "Law":
-        """The same law at `share` of its squared error: it moves fewer rows, or else moves them less far."""
+        """The same law at `share` of its squared error: it moves fewer rows, or else moves them less far.
+
+        Parameters
+        ----------
+        x : Tensor
+            The rows as they were.
+        share : float
+            From 0 to 1.
+
+        Returns
+        -------
+        Law
+
+        Examples
+        --------
+        >>> import torch, datadriven
+        >>> datadriven.Law(torch.ones(1)).restrained(torch.zeros(1), 0.25).mean
+        tensor([0.5000])
+        """
         if share == 1:
             return self
         if self.gate is not None:

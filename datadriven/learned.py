@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from datadriven.coordinates import Coordinates, PrincipalAxes
-from datadriven.networks import Layout
+from datadriven.networks import NetworkLayout
 from datadriven.privatizers import BuiltIn, build
 from datadriven.releases import Pipeline
 from datadriven.samples import as_rows, check_length, column_names
 from datadriven.storage import load_weights, save_weights
-from datadriven.transport.module import Transport
+from datadriven.transport.module import LearnedTransport
 from gaussleak.auditing import AuditReport
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, Seed
@@ -189,9 +189,11 @@ def load(
         raise ValueError(f"{path} was not written by Privatizer.save")
     if header["name"] == "transport":
         stored = {name: values for name, values in weights.items() if name.startswith("privatizer.")}
-        privatizer = Transport(Layout(**header["layout"]), **_renamed(stored, "privatizer.", ""))
+        privatizer = LearnedTransport(
+            NetworkLayout(**header["layout"]), **_renamed(stored, "privatizer.", "")
+        )
     elif "layout" in header:
-        privatizer, its_decoder = build(header["name"], Layout(**header["layout"]), torch.Generator())
+        privatizer, its_decoder = build(header["name"], NetworkLayout(**header["layout"]), torch.Generator())
         decoder = decoder or its_decoder
     if privatizer is None:
         raise ValueError(f"{path} holds the weights of a module of your own: pass one as privatizer=")

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
-class Layout:
+class NetworkLayout:
     """The sizes of a built-in network, and whether it is the paper's or the tuned one."""
 
     runs: int
@@ -54,7 +54,7 @@ class Perceptron(nn.Module):
     from N(0, 1/inputs).
     """
 
-    def __init__(self, layout: Layout, widths: Sequence[int], generator: torch.Generator) -> None:
+    def __init__(self, layout: NetworkLayout, widths: Sequence[int], generator: torch.Generator) -> None:
         super().__init__()
         self.activation = nn.ReLU() if layout.paper else nn.SiLU()
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()

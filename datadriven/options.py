@@ -6,10 +6,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
+from datadriven.games import Distortion
 from datadriven.losses import BOUNDS
 from datadriven.privatizers import PRIVATIZERS
 from datadriven.recipes import RECIPES, Recipe
-from datadriven.training import Distortion, checked_device
+from datadriven.training import checked_device
 from gaussleak.inputs import checks
 
 

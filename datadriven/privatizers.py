@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot, softplus
 
 from datadriven.laws import Law
-from datadriven.networks import Layout, Perceptron
+from datadriven.networks import NetworkLayout, Perceptron
 from gaussleak.inputs.arrays import FloatArray
 
 # The gate learns more slowly than the shift: once shut or fully open, it has no gradient left to return by.
@@ -47,7 +47,7 @@ class ClassMoments(NamedTuple):
 class BuiltIn(nn.Module):
     """A stack, with the `rate_factor` and the `headroom` to train it at."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: NetworkLayout) -> None:
         super().__init__()
         self.layout, self.rate_factor = layout, 4 if layout.small else 1
         self.headroom: float | FloatArray = 1.0
@@ -67,7 +67,7 @@ class BuiltIn(nn.Module):
 class Affine(BuiltIn):
     """Z = X + β_C as in (10), or with `noisy` Z = X + β_C + γ·N as in (50), for any classes and columns."""
 
-    def __init__(self, layout: Layout, generator: torch.Generator, noisy: bool = False) -> None:
+    def __init__(self, layout: NetworkLayout, generator: torch.Generator, noisy: bool = False) -> None:
         super().__init__(layout)
         start = torch.randn(layout.runs, layout.classes + 1, layout.columns, generator=generator)
         self.shift = nn.Parameter(start[:, 1:].clone())
@@ -97,7 +97,7 @@ class Residual(BuiltIn):
     overlap is easily lost for good, so a small budget starts with headroom, enough for a fifth of the rows.
     """
 
-    def __init__(self, layout: Layout, generator: torch.Generator) -> None:
+    def __init__(self, layout: NetworkLayout, generator: torch.Generator) -> None:
         super().__init__(layout)
         runs, columns, classes, width = layout.runs, layout.columns, layout.classes, layout.hidden[-1]
         self.body = Perceptron(layout, [columns + classes, *layout.hidden], generator)
@@ -133,10 +133,10 @@ class Residual(BuiltIn):
         )
 
 
-class Encoder(BuiltIn):
+class CodeEncoder(BuiltIn):
     """The paper's Gaussian encoder: (X, C) gives the mean and the scale of a code Z with X's shape."""
 
-    def __init__(self, layout: Layout, generator: torch.Generator) -> None:
+    def __init__(self, layout: NetworkLayout, generator: torch.Generator) -> None:
         super().__init__(layout)
         widths = [layout.columns + layout.classes, *layout.hidden, 2 * layout.columns]
         self.body = Perceptron(layout, widths, generator)
@@ -146,10 +146,10 @@ class Encoder(BuiltIn):
         return Law(mean.reshape(x.shape), softplus(scale).reshape(x.shape))
 
 
-class Decoder(BuiltIn):
+class CodeDecoder(BuiltIn):
     """Rebuilds X from the encoder's code."""
 
-    def __init__(self, layout: Layout, generator: torch.Generator) -> None:
+    def __init__(self, layout: NetworkLayout, generator: torch.Generator) -> None:
         super().__init__(layout)
         self.body = Perceptron(layout, [layout.columns, *layout.hidden, layout.columns], generator)
 
@@ -160,17 +160,17 @@ class Decoder(BuiltIn):
 PRIVATIZERS = ("affine", "noisy", "encoder", "residual")
 
 
-def build(name: str, layout: Layout, generator: torch.Generator) -> tuple[BuiltIn, Decoder | None]:
+def build(name: str, layout: NetworkLayout, generator: torch.Generator) -> tuple[BuiltIn, CodeDecoder | None]:
     """A built-in privatizer, and its decoder if it has one."""
     privatizer: BuiltIn
     if name in ("affine", "noisy"):
         privatizer = Affine(layout, generator, noisy=name == "noisy")
     else:
-        privatizer = (Encoder if name == "encoder" else Residual)(layout, generator)
+        privatizer = (CodeEncoder if name == "encoder" else Residual)(layout, generator)
     if not layout.sees_label:
         widths = [layout.columns, 64, 64, layout.classes]
         privatizer.classifier = Perceptron(replace(layout, paper=False), widths, generator)
-    return privatizer, Decoder(layout, generator) if name == "encoder" else None
+    return privatizer, CodeDecoder(layout, generator) if name == "encoder" else None
 
 
 def unstacked(stack: nn.Module, run: int) -> nn.Module:

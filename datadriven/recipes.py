@@ -9,41 +9,72 @@ from gaussleak.inputs import checks
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How to train. Start from `DEFAULT` or `PAPER`, and vary it with `dataclasses.replace`."""
+    """How to train a network. Start from `DEFAULT` or `PAPER`, and vary it with `dataclasses.replace`.
+
+    Parameters
+    ----------
+    loss : str
+        One of "bound" (uses the labels), "sibson" (86), "mutual_information" (90) and "log_loss" (GAP).
+    alpha : float
+        The order of the loss at the end.
+    first_alpha : float or None
+        The order at the start, from which it grows geometrically; None keeps it at `alpha`.
+    rounds : int
+        Steps of the privatizer, one batch each.
+    epochs : int or None
+        Passes over the data; if given, it takes the place of `rounds`.
+    batch : int
+        The rows in a round.
+    adversary_steps : int
+        The paper's k: steps of the adversary in each round, on fresh noise for the round's batch.
+    samples : int
+        The paper's S: draws of each row's release in the privatizer's loss.
+    rate : float
+        The privatizer's learning rate.
+    adversary_rate : float
+        The adversary's learning rate.
+    betas : tuple
+        Adam's two decay rates.
+    weight_decay : float
+        AdamW's decay of the privatizer's weights.
+    decay : bool
+        Whether the privatizer's rate warms up and then falls to 0, while the adversary's falls to a fifth.
+    averaged : float
+        The last share of the rounds, over which the privatizer's weights are averaged.
+    constraint : str
+        "lagrangian" learns the price of distortion/budget; "penalty" is the rising hinge of (92).
+    multiplier : float
+        The first price, in nats for the whole budget.
+    multiplier_rate : float
+        The change of the price's logarithm in a round, for each unit of distortion/budget - 1.
+    networks : str
+        The built-in networks that `fit` uses: "tuned", or the "paper"'s (4, 2) ReLU nets.
+
+    Examples
+    --------
+    >>> import dataclasses, datadriven
+    >>> dataclasses.replace(datadriven.PAPER, epochs=10).length(10_000)
+    200
+    """
 
     loss: str = "bound"
-    """One of "bound" (uses the labels), "sibson" (86), "mutual_information" (90) and "log_loss" (GAP)."""
     alpha: float = 20.0
-    """The order of the loss at the end."""
     first_alpha: float | None = 2.0
-    """The order at the start, from which it grows geometrically; None keeps it at `alpha`."""
     rounds: int = 1500
-    """Steps of the privatizer, one batch each."""
     epochs: int | None = None
-    """Passes over the data; if given, it takes the place of `rounds`."""
     batch: int = 500
     adversary_steps: int = 2
-    """The paper's k: steps of the adversary in each round, on fresh noise for the round's batch."""
     samples: int = 1
-    """The paper's S: draws of each row's release in the privatizer's loss."""
     rate: float = 0.01
     adversary_rate: float = 0.01
     betas: tuple[float, float] = (0.5, 0.99)
-    """Adam's two decay rates."""
     weight_decay: float = 0.0
-    """AdamW's decay of the privatizer's weights."""
     decay: bool = True
-    """Whether the privatizer's rate warms up and then falls to 0, while the adversary's falls to a fifth."""
     averaged: float = 0.2
-    """The last share of the rounds, over which the privatizer's weights are averaged."""
     constraint: str = "lagrangian"
-    """"lagrangian" learns the price of distortion/budget; "penalty" is the rising hinge of (92)."""
     multiplier: float = 0.2
-    """The first price, in nats for the whole budget."""
     multiplier_rate: float = 0.05
-    """The change of the price's logarithm in a round, for each unit of distortion/budget - 1."""
     networks: str = "tuned"
-    """The built-in networks that `fit` uses: "tuned", or the "paper"'s (4, 2) ReLU nets."""
 
     def __post_init__(self) -> None:
         checks.choice("loss", self.loss, LOSSES)
@@ -67,11 +98,43 @@ class Recipe:
             raise ValueError("alpha=inf needs loss='sibson' and first_alpha=None")
 
     def length(self, rows: int) -> int:
-        """The number of rounds on this many rows."""
+        """The number of rounds on this many rows.
+
+        Parameters
+        ----------
+        rows : int
+            The number of training rows.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> import datadriven
+        >>> datadriven.PAPER.length(10_000)
+        20000
+        """
         return self.rounds if self.epochs is None else self.epochs * max(1, rows // self.batch)
 
     def order(self, done: float) -> float:
-        """α once the share `done` of the rounds has passed."""
+        """α once the share `done` of the rounds has passed.
+
+        Parameters
+        ----------
+        done : float
+            From 0 to 1.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import datadriven
+        >>> datadriven.Recipe(first_alpha=2, alpha=8).order(0.5)
+        4.0
+        """
         if self.first_alpha is None:
             return self.alpha
         return self.first_alpha * (self.alpha / self.first_alpha) ** done

@@ -5,11 +5,11 @@ import torch
 from torch import Tensor, nn
 
 from datadriven.coordinates import Coordinates
+from datadriven.games import squared_error
 from datadriven.laws import Law, as_law
 from datadriven.networks import precision
 from datadriven.privatizers import BuiltIn
-from datadriven.training import squared_error
-from datadriven.transport.module import Transport
+from datadriven.transport.module import LearnedTransport
 from gaussleak.inputs.arrays import FloatArray, IntArray
 
 CHUNK = 1024
@@ -57,7 +57,7 @@ class Pipeline(nn.Module):
     def can_restrain(self, inside: Tensor, c: Tensor) -> bool:
         """Whether `share` scales the distortion: Z is released, and is a change of x of a known form."""
         law = self.law(inside.to(precision(self.privatizer)), c)
-        known = type(law) is Law or isinstance(self.privatizer, Transport)
+        known = type(law) is Law or isinstance(self.privatizer, LearnedTransport)
         return known and not self.rebuilds and law.mean.shape == inside.shape
 
     def squared_error(self, output: Tensor, inside: Tensor, x: Tensor) -> Tensor:
@@ -83,7 +83,7 @@ class Pipeline(nn.Module):
             return z
         # A transport's codeword must stay exact, so only the part at right angles to it is rescaled.
         rows, kept = z.flatten(1), torch.zeros_like(z.flatten(1))
-        if isinstance(self.privatizer, Transport):
+        if isinstance(self.privatizer, LearnedTransport):
             axis = self.privatizer.projection @ self.coordinates.get_buffer("whiten")
             kept = (rows @ axis / (axis @ axis))[:, None] * axis
         room = (self.length**2 - kept.square().sum(1, keepdim=True)).clamp(min=0).sqrt()

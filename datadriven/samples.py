@@ -17,7 +17,7 @@ FEWEST_HELD_OUT = 4
 
 
 @dataclass(frozen=True)
-class Sample:
+class SplitData:
     """Rows x, coded labels c and targets y, with the positions of the training and the held-out rows."""
 
     x: FloatArray
@@ -31,7 +31,7 @@ class Sample:
     @classmethod
     def of(
         cls, x: ArrayLike, c: ArrayLike, y: ArrayLike | None, held_out: float, rng: np.random.Generator
-    ) -> "Sample":
+    ) -> "SplitData":
         values, labels = as_rows("x", x), encode_labels(c, rows=x)
         codes, sizes = labels.codes, labels.counts
         check_length("c", codes, len(values))

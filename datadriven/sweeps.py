@@ -26,8 +26,33 @@ def sweep(
 
     Each result is written to `folder` as it arrives, and a point found there is not run again. A point is
     known by the function's name and its arguments, so put in it everything that the result depends on. Only
-    the calling process touches the folder: the workers of a cluster need no shared disk. `jobs` is joblib's
-    `n_jobs`, and None follows `joblib.parallel_config`.
+    the calling process touches the folder: the workers of a cluster need no shared disk.
+
+    Parameters
+    ----------
+    run : callable
+        The function to call.
+    points : iterable of dict
+        The keyword arguments of each call.
+    folder : str or Path
+        Where the results are kept.
+    jobs : int, optional
+        joblib's `n_jobs`. By default it follows `joblib.parallel_config`, as the backend does.
+    progress : bool
+        Whether to show progress on a terminal.
+
+    Returns
+    -------
+    list
+        The results, in the order of the points.
+
+    Examples
+    --------
+    >>> import datadriven
+    >>> def square(number):
+    ...     return number**2
+    >>> datadriven.sweep(square, [{"number": 2}, {"number": 3}], "results")
+    [4, 9]
     """
     points, name = list(points), getattr(run, "func", run).__qualname__
     Path(folder).mkdir(parents=True, exist_ok=True)

@@ -2,23 +2,24 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from datadriven.games import Game, Rows, expected_costs, players
+from datadriven.games import squared_error as squared_error
+from datadriven.games import task_loss as task_loss
 from datadriven.laws import Law, as_law
 from datadriven.losses import BOUNDS, ESTIMATES, Guesses
 from datadriven.recipes import DEFAULT, Recipe
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, Seed
 
-Distortion = Callable[[Any, Tensor, Tensor], Tensor]
 CHECK_EVERY = 25
 # The share of the rounds over which the privatizer gathers speed, while the adversary finds its feet.
 WARM_UP = 0.1
@@ -28,59 +29,28 @@ TIGHTENING = 0.5
 _SEEDING = threading.RLock()
 
 
-def squared_error(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Equation (70): the squared error, summed over each row."""
-    return (output - x).square().reshape(len(x), -1).sum(1)
-
-
-def task_loss(output: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """The cross-entropy of a decoder's logits for the public label y."""
-    return nn.functional.cross_entropy(output, y, reduction="none")
-
-
-class Rows(NamedTuple):
-    """Data x of any shape, private labels c coded from 0, and what the distortion needs besides, y."""
-
-    x: Tensor
-    c: Tensor
-    y: Tensor
-
-    def take(self, index: Tensor, device: str | torch.device = "cpu") -> "Rows":
-        return Rows(*(part[index.to(part.device)].to(device) for part in self))
-
-    def cast(self, dtype: torch.dtype) -> "Rows":
-        return Rows(*(part.to(dtype) if part.is_floating_point() else part for part in self))
-
-
-@dataclass(frozen=True)
-class Game:
-    """The players. Training changes their weights in place.
-
-    `privatizer(x, c)` returns a `Law` or a tensor, and `adversary(z)` returns a logit for each class.
-    `distortion(decoder(z), x, y)` gives a cost for each row, and the decoder learns with the privatizer.
-    A player's attribute `rate_factor`, if it has one, multiplies its learning rate.
-    """
-
-    privatizer: nn.Module
-    adversary: nn.Module
-    decoder: nn.Module = field(default_factory=nn.Identity)
-    distortion: Distortion = squared_error
-
-    def modules(self) -> nn.ModuleList:
-        return nn.ModuleList([self.privatizer, self.adversary, self.decoder])
-
-    def cost(self, z: Tensor, weight: Tensor, rows: Rows) -> Tensor:
-        """Each row's expected distortion, from the outcomes of `Law.draw`."""
-        x, y = (part.repeat_interleave(z.shape[1], 0) for part in (rows.x, rows.y))
-        costs = self.distortion(self.decoder(z.flatten(0, 1)), x, y)
-        if costs.shape != (len(x),):
-            raise ValueError(f"distortion must give one cost a row, shape ({len(x)},), got {(*costs.shape,)}")
-        return (costs.view_as(weight) * weight).sum(1)
-
-
 @dataclass(frozen=True)
 class History:
-    """Each round's batch figures, in shape (rounds, budgets). They are diagnostics, not privacy figures."""
+    """Each round's batch figures, in shape (rounds, budgets). They are diagnostics, not privacy figures.
+
+    Attributes
+    ----------
+    loss, distortion, adversary_accuracy : numpy.ndarray
+        The privatizer's loss in nats, its mean distortion, and the share of the adversary's right guesses.
+
+    Examples
+    --------
+    >>> import torch, datadriven
+    >>> class Shift(torch.nn.Embedding):
+    ...     def forward(self, x, c):
+    ...         return x + super().forward(c)
+    >>> game = datadriven.Game(Shift(2, 1), adversary=torch.nn.Linear(1, 2))
+    >>> c = torch.arange(100) % 2
+    >>> x = torch.randn(100, 1) + c[:, None]
+    >>> history = datadriven.train(game, x, c, budget=0.25, recipe=datadriven.Recipe(rounds=10))
+    >>> history.distortion.shape
+    (10, 1)
+    """
 
     loss: FloatArray
     distortion: FloatArray
@@ -123,9 +93,40 @@ def train(
     """Train the game's modules on `device`, and leave them there in evaluation mode.
 
     A round encodes one batch once. The adversary takes its steps on fresh draws from that encoding, and the
-    privatizer and decoder then take one. With several budgets, the modules must be stacks, as the built-in
-    ones are: each batch holds one block of rows for each budget. The budget starts `headroom` times
-    larger, and shrinks to its value over the first rounds. Divergence raises RuntimeError.
+    privatizer and decoder then take one. Divergence raises RuntimeError.
+
+    Parameters
+    ----------
+    game : Game
+        The players.
+    x, c, y : Tensor
+        The rows, their labels coded from 0, and optionally what the distortion needs besides.
+    budget : float or sequence of float
+        With several, the modules must be stacks, as the built-in ones are: each batch holds one block of rows
+        for each budget.
+    headroom : float or array
+        The budget starts this many times larger, and shrinks to its value over the first rounds.
+    metric, sees_label, device, progress, rng
+        As in `fit`.
+    recipe : Recipe
+        The loss and the schedule.
+
+    Returns
+    -------
+    History
+
+    Examples
+    --------
+    >>> import torch, datadriven
+    >>> class Shift(torch.nn.Embedding):
+    ...     def forward(self, x, c):
+    ...         return x + super().forward(c)
+    >>> game = datadriven.Game(Shift(2, 1), adversary=torch.nn.Linear(1, 2))
+    >>> c = torch.arange(100) % 2
+    >>> x = torch.randn(100, 1) + c[:, None]
+    >>> history = datadriven.train(game, x, c, budget=0.25, recipe=datadriven.Recipe(rounds=10))
+    >>> history.distortion.shape
+    (10, 1)
     """
     bound = BOUNDS[checks.choice("metric", metric, tuple(BOUNDS))]
     privacy_loss = ESTIMATES.get(recipe.loss, bound)
@@ -135,7 +136,7 @@ def train(
     log_prior = (c.bincount() / len(c)).log()[:, None].to(device)
     noise = torch.Generator(device).manual_seed(int(source.integers(2**63)))
 
-    game.modules().to(device).train()
+    players(game).to(device).train()
     ours, theirs = _trainable(game.privatizer, game.decoder), _trainable(game.adversary)
     our_adam = _adam(
         ours, recipe.rate * getattr(game.privatizer, "rate_factor", 1), recipe, recipe.weight_decay
@@ -174,7 +175,7 @@ def train(
             z, weight = law.draw(rows.x, recipe.samples, noise)
             guesses = guess(z, weight, rows.c)
             loss = privacy_loss(guesses, recipe.order(done))
-            distortion = game.cost(z, weight, rows).view(runs, -1).mean(1)
+            distortion = expected_costs(game, z, weight, rows).view(runs, -1).mean(1)
             _descend(our_adam, loss + price(distortion.detach(), done) * distortion)
 
             with torch.no_grad():
@@ -189,7 +190,7 @@ def train(
     with torch.no_grad():
         for average, weights in zip(averages, ours, strict=False):
             weights.copy_(average)
-    game.modules().eval().zero_grad()
+    players(game).eval().zero_grad()
     return History(*history.cpu().double().numpy())
 
 

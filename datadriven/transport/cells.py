@@ -17,7 +17,7 @@ COMPONENT_PRICE = 6.0
 CONCENTRATIONS = np.geomspace(10, 1e8, 15)
 
 
-class Cells(NamedTuple):
+class LineCells(NamedTuple):
     """The inner edges of the cells, and the mean and the variance of the values in each."""
 
     edges: FloatArray
@@ -25,7 +25,7 @@ class Cells(NamedTuple):
     variances: FloatArray
 
     @classmethod
-    def of(cls, t: FloatArray, count: int) -> "Cells":
+    def of(cls, t: FloatArray, count: int) -> "LineCells":
         """Two thirds of the edges follow the quantiles. The rest are even, so that gaps have cells too."""
         quantiles = np.quantile(t, ndtr(np.linspace(-3.5, 3.5, 2 * count // 3)))
         edges = np.union1d(quantiles, np.linspace(*np.quantile(t, [0.005, 0.995]), count // 3))
@@ -35,7 +35,7 @@ class Cells(NamedTuple):
 
 
 def plausible_masses(
-    t: FloatArray, c: IntArray, cells: Cells, draws: int, components: int, rng: np.random.Generator
+    t: FloatArray, c: IntArray, cells: LineCells, draws: int, components: int, rng: np.random.Generator
 ) -> FloatArray:
     """Bootstrap draws of P(C = c, T in a cell), in shape (classes, draws, cells).
 

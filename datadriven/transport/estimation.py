@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from scipy.special import ndtri
 
-from datadriven.networks import Layout
-from datadriven.training import Rows
-from datadriven.transport.cells import Cells, plausible_masses
+from datadriven.games import Rows
+from datadriven.networks import NetworkLayout
+from datadriven.transport.cells import LineCells, plausible_masses
 from datadriven.transport.directions import directions, discriminants
-from datadriven.transport.module import Transport
+from datadriven.transport.module import LearnedTransport
 from datadriven.transport.plans import TransportProblem
 from gaussleak.numerics.splitting import stratified_folds
 
@@ -41,7 +41,7 @@ class TransportEstimator:
     ) -> None:
         self.x, self.c, self.variances = rows.x.numpy(), rows.c.numpy(), variances.numpy()
         self.metric, self.rng, self.sizes = metric, rng, np.bincount(self.c)
-        self.layout = Layout(1, self.x.shape[1], len(self.sizes), paper=False, sees_label=sees_label)
+        self.layout = NetworkLayout(1, self.x.shape[1], len(self.sizes), paper=False, sees_label=sees_label)
         self.directions = directions(self.x, self.c, self.variances)
         self._problem = cache(self._formulate)
         # Without the label, a shift by class follows a guess, and each wrong guess may expose a row.
@@ -53,7 +53,7 @@ class TransportEstimator:
             self.guessing = {"discriminants": weights}
             self.guess_error = float(np.average(wrong, weights=self._worth(self.sizes)[self.c[test]]))
 
-    def estimate(self, budget: float) -> tuple[Transport, float]:
+    def estimate(self, budget: float) -> tuple[LearnedTransport, float]:
         """The transport, and the accuracy that the best attacker is expected to have against it."""
         best = 0
         if len(self.directions) > 1:
@@ -67,7 +67,7 @@ class TransportEstimator:
         arrays |= {"edges": cells.edges, "codewords": cells.means}
         buffers = {name: torch.tensor(values) for name, values in (arrays | self.guessing).items()}
         gates, cumulative = moved[..., -1] / channel.sum(2), (moved / moved[..., -1:]).nan_to_num(1)
-        return Transport(self.layout, gates=gates, cumulative=cumulative, **buffers), accuracy
+        return LearnedTransport(self.layout, gates=gates, cumulative=cumulative, **buffers), accuracy
 
     def _solve(self, index: int, resolution: Resolution, budget: float) -> tuple[torch.Tensor, float]:
         problem = self._problem(index, resolution)[2]
@@ -78,11 +78,13 @@ class TransportEstimator:
         """What a right guess of each class counts for."""
         return np.ones_like(priors) if self.metric == "map" else priors.sum(0) / priors / len(priors)
 
-    def _formulate(self, index: int, resolution: Resolution) -> tuple[Cells, np.ndarray, TransportProblem]:
+    def _formulate(
+        self, index: int, resolution: Resolution
+    ) -> tuple[LineCells, np.ndarray, TransportProblem]:
         """The cells, each class's shift of r, and the problem, with costs as shares of the variance."""
         _, step, offsets, t, sufficient = self.directions[index]
         most = min(len(t) / ROWS_A_CELL, resolution.cells * min(1, 2 / len(self.sizes) ** 0.5))
-        cells = Cells.of(t, max(FEWEST_CELLS, int(most)))
+        cells = LineCells.of(t, max(FEWEST_CELLS, int(most)))
         masses = plausible_masses(t, self.c, cells, resolution.draws, resolution.components, self.rng)
 
         # The classes meet where that costs least, given the numbers in which they are moved.

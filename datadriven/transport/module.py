@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from datadriven.laws import Law
-from datadriven.networks import Layout
+from datadriven.networks import NetworkLayout
 from datadriven.privatizers import BuiltIn
 
 # Noise on every whitened axis of a moved row, far wider than the rounding that might show where it began.
 JITTER = 1e-6
 
 
-class Transport(BuiltIn):
+class LearnedTransport(BuiltIn):
     """Finds a row's cell along one direction, and leaves the row alone, moves it to a codeword or erases it.
 
     `gates` (classes, cells) is the probability of touching a row. `cumulative` (classes, cells, outputs) is
@@ -31,7 +31,7 @@ class Transport(BuiltIn):
     cumulative: Tensor
     discriminants: Tensor
 
-    def __init__(self, layout: Layout, **buffers: Tensor) -> None:
+    def __init__(self, layout: NetworkLayout, **buffers: Tensor) -> None:
         super().__init__(layout)
         for name, values in buffers.items():
             setattr(self, name, nn.Buffer(values))
@@ -49,7 +49,7 @@ class Transport(BuiltIn):
 class TransportLaw(Law):
     """A `Law` whose mean also takes a random codeword, drawn from a `row` of the transport's table."""
 
-    transport: Transport
+    transport: LearnedTransport
     row: Tensor
 
     def draw(self, x: Tensor, samples: int, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:

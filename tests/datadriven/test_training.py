@@ -10,9 +10,10 @@ from torch import nn
 
 from datadriven import DEFAULT, PAPER, Game, Law, Recipe, losses, train
 from datadriven.adversaries import DenseAdversary, PiecewiseLinear
-from datadriven.networks import Layout
+from datadriven.games import Rows, expected_costs, players
+from datadriven.networks import NetworkLayout
 from datadriven.privatizers import PRIVATIZERS, build, unstacked
-from datadriven.training import Rows, _Price, seeded
+from datadriven.training import _Price, seeded
 
 X = torch.randn(200, 1, generator=torch.Generator().manual_seed(0))
 C = torch.arange(200) % 2
@@ -106,7 +107,7 @@ def test_draws_and_samples_follow_the_same_law():
 @pytest.mark.parametrize("name", PRIVATIZERS)
 def test_a_run_of_a_stack_acts_alone_as_it_does_in_the_stack(name, paper):
     generator = torch.Generator().manual_seed(0)
-    stack, _ = build(name, Layout(3, 1, 2, paper), generator)
+    stack, _ = build(name, NetworkLayout(3, 1, 2, paper), generator)
     for weights in stack.parameters():
         nn.init.normal_(weights, std=0.3, generator=generator)
     together = stack(X.repeat(3, 1), C.repeat(3)).mean.view(3, -1, 1)
@@ -117,16 +118,16 @@ def test_a_run_of_a_stack_acts_alone_as_it_does_in_the_stack(name, paper):
 @pytest.mark.parametrize("name", PRIVATIZERS)
 def test_every_tensor_follows_the_device(name):
     """The meta device refuses tensors left on the CPU, as CUDA does."""
-    layout, generator = Layout(2, 1, 2, paper=False), torch.Generator()
+    layout, generator = NetworkLayout(2, 1, 2, paper=False), torch.Generator()
     privatizer, decoder = build(name, layout, generator)
     adversary = DenseAdversary(layout, X, generator) if decoder else PiecewiseLinear(layout, X)
     game = Game(privatizer, adversary, decoder or nn.Identity())
-    game.modules().to("meta")
+    players(game).to("meta")
     rows = Rows(X, C, C).take(torch.arange(10), "meta")
     z, weight = game.privatizer(rows.x, rows.c).draw(rows.x, 2, None)
     posterior = game.adversary(z.flatten(0, 1)).T.log_softmax(0)
     labels, log_prior = rows.c.repeat_interleave(z.shape[1]), torch.zeros(2, 1, device="meta")
     guesses = losses.Guesses(posterior, labels, weight.flatten(), log_prior)
     every_loss = sum(loss(guesses, 20) for loss in (losses.BOUNDS | losses.ESTIMATES).values())
-    (every_loss + game.cost(z, weight, rows).mean()).backward()
-    assert all(weights.grad.is_meta for weights in game.modules().parameters())
+    (every_loss + expected_costs(game, z, weight, rows).mean()).backward()
+    assert all(weights.grad.is_meta for weights in players(game).parameters())
