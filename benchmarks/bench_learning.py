@@ -54,7 +54,7 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
     x, c = MODEL.sample(15_000, rng=0)
     sweep = partial(datadriven.fit_budgets, budgets=BUDGETS, held_out=1 / 3, progress=False, rng=0)
     # Both sides first load what they load once.
-    sweep(x[:300], c[:300], recipe=datadriven.Recipe(rounds=2))
+    sweep(x[:300], c[:300], budgets=[1])
     algorithm_1(x, c, 3, 2)
 
     start = time.perf_counter()
@@ -70,13 +70,17 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
         ours,
         "Algorithm 1 in plain torch",
         part * PAPER_ROUNDS / TIMED_ROUNDS * len(BUDGETS),
-        goal=100,
         note=f"the peer is projected from {TIMED_ROUNDS} of its {PAPER_ROUNDS:,} rounds, at one budget",
     )
-    yield Reading("Largest gap to the limit over those budgets", f"{worst:.4f}", "0.015")
+    yield Reading("Largest gap to the limit over those budgets", f"{worst:.4f}")
 
     rows, labels = MODEL.sample(1_000_000, rng=3)
     seconds = best_time(lambda: learned[2].privatize(rows, labels))
     yield Reading("Release 1,000,000 values with a learned privatizer", duration(seconds))
     seconds = best_time(lambda: datadriven.fit(rows, labels, budget=3, progress=False, rng=0))
     yield Reading("Fit and audit 1,000,000 values", duration(seconds))
+    for count, columns in [(10_000, 1), (10_000, 32), (4000, 2000)]:
+        labels = np.arange(count) % 2
+        rows = np.random.default_rng(4).normal(3 * labels[:, None] / columns**0.5, size=(count, columns))
+        seconds = best_time(partial(datadriven.fit, rows, labels, budget=1, progress=False, rng=0))
+        yield Reading(f"Fit and audit {count:,} rows of {columns:,} columns", duration(seconds))

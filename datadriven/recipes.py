@@ -143,6 +143,16 @@ class Recipe:
 DEFAULT = Recipe(
     first_alpha=3, alpha=40, rate=0.005, adversary_rate=0.003, weight_decay=0.03, multiplier=0.02
 )
+"""The tuned recipe: 1,500 rounds of 500 rows, with a loss whose order grows from 3 to 40.
+
+Its networks have two SiLU layers of 64 units. For one column they have 32, and the adversary is piecewise
+linear. They train on smoothed copies of the whitened rows, so that they cannot learn those by heart.
+
+Examples
+--------
+>>> import dataclasses, datadriven
+>>> quick = dataclasses.replace(datadriven.DEFAULT, rounds=300)
+"""
 PAPER = Recipe(
     loss="sibson",
     first_alpha=None,
@@ -157,4 +167,23 @@ PAPER = Recipe(
     constraint="penalty",
     networks="paper",
 )
+"""Algorithm 1 of Xiao & Khisti, with its (4, 2) ReLU networks on the data as given.
+
+Where the papers leave a choice open, this recipe makes it as follows.
+
+- It runs for 1,000 epochs, as in section VI-A; section V-C has 2,000.
+- The adversary keeps all k of its steps, which share the round's batch and take fresh noise.
+- The S draws are averaged after the adversary, as in (93), so that it attacks a single release.
+- The release is the decoder's reconstruction, and the loss (92) trains the decoder.
+- The encoder takes the label one-hot, and keeps its scale positive by softplus.
+- Every weight, bias, shift and noise scale starts from N(0, 1).
+- The distortion is the measured squared error, since (94) swaps the classes' weights.
+- The priors come from the training rows, the order is 20, and the unit is the nat.
+
+Examples
+--------
+>>> import datadriven
+>>> datadriven.PAPER.adversary_steps
+20
+"""
 RECIPES = {"default": DEFAULT, "paper": PAPER}

@@ -28,7 +28,8 @@ class LineCells(NamedTuple):
     def of(cls, t: FloatArray, count: int) -> "LineCells":
         """Two thirds of the edges follow the quantiles. The rest are even, so that gaps have cells too."""
         quantiles = np.quantile(t, ndtr(np.linspace(-3.5, 3.5, 2 * count // 3)))
-        edges = np.union1d(quantiles, np.linspace(*np.quantile(t, [0.005, 0.995]), count // 3))
+        low, high = np.quantile(t, [0.005, 0.995])
+        edges = np.union1d(quantiles, np.linspace(low, high, count // 3))
         # The middle of each cell counts as one more value, so that none is empty.
         middles = np.r_[edges[0] - 1e-9, (edges[1:] + edges[:-1]) / 2, edges[-1] + 1e-9]
         return cls(edges, *_moments(np.r_[t, middles], np.r_[edges.searchsorted(t), : len(middles)])[1:])

@@ -104,8 +104,8 @@ class TransportEstimator:
         errors = np.sqrt((len(step) - 1) / self.sizes)[:, None].clip(max=2)
         noise = np.exp(errors * _normal_scores(len(self.sizes), resolution.draws, self.rng))
         parts = masses, costs, self._worth(masses.sum(2)), noise / noise.mean(1, keepdims=True)
-        tensors = (torch.tensor(part, dtype=torch.float32) for part in parts)
-        return cells, offsets, TransportProblem(*tensors, exposed=not sufficient)
+        laws, prices, weights, ratios = (torch.tensor(part, dtype=torch.float32) for part in parts)
+        return cells, offsets, TransportProblem(laws, prices, weights, ratios, exposed=not sufficient)
 
 
 def _normal_scores(rows: int, count: int, rng: np.random.Generator) -> np.ndarray:
