@@ -1,5 +1,6 @@
 """`gaussleak optimal` and `gaussleak curve`: the two-class Gaussian model."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ ROWS = {
     "limit": "best of all",
 }
 MEASURES = ("map_accuracy", "maximal_leakage", "sibson", "mutual_information")
+UNITS = {False: "nats", True: "bits"}
 PARAMETERS = ("beta0", "beta1", "gamma")
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
@@ -24,12 +26,13 @@ PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in [
         json_option,
+        click.option("--bits", is_flag=True, help="Give and show information in bits, not nats."),
         click.option(
             "--metric",
             type=click.Choice(["map", "maximal_leakage"], case_sensitive=False),
             default="map",
             show_default=True,
-            help="What to keep low: the best attacker's accuracy, or maximal leakage in nats.",
+            help="What to keep low: the best attacker's accuracy, or maximal leakage.",
         ),
         click.option("--sigma", type=float, required=True, help="The standard deviation of each class."),
         click.option("--mu1", type=float, required=True, help="The mean of class 1."),
@@ -48,19 +51,27 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--target", type=float, help="In place of a budget: the highest value of the metric to allow.")
 @click.option("--alpha", type=float, default=20.0, show_default=True, help="The order of Sibson information.")
 def optimal(
-    metric: str, as_json: bool, budget: float | None, target: float | None, alpha: float, **parameters: float
+    metric: str,
+    bits: bool,
+    as_json: bool,
+    budget: float | None,
+    target: float | None,
+    alpha: float,
+    **parameters: float,
 ) -> None:
     """Print the best mechanisms for two Gaussian classes."""
     if (budget is None) == (target is None):
         raise click.UsageError("give exactly one of --budget and --target")
     from gaussleak.mechanisms.curves import optima
 
-    model = gl.BinaryGaussian(**parameters)
+    model, base = gl.BinaryGaussian(**parameters), 2 if bits else math.e
+    if target is not None and metric != "map":
+        target *= math.log(base)
     mechanisms = {
         "raw": gl.AffineMechanism(model, 0, 0),
         **optima(model, budget, target=target, metric=metric),
     }
-    results = {name: _figures(mechanism, alpha) for name, mechanism in mechanisms.items()}
+    results = {name: _figures(mechanism, alpha, base) for name, mechanism in mechanisms.items()}
     if as_json:
         print_json(results)
         return
@@ -71,7 +82,8 @@ def optimal(
     ]
     _print_table([header, *rows])
     click.echo(
-        f"\nAll figures are exact; information is in nats. The last row is best for --metric {metric}."
+        f"\nAll figures are exact; information is in {UNITS[bits]}. "
+        f"The last row is best for --metric {metric}."
     )
     click.echo("A shift releases Z = X + (1-C) beta0 - C beta1 + gamma N, with N standard normal:")
     for name in ("affine", "noisy"):
@@ -96,7 +108,12 @@ def optimal(
     help="Also write a plot (.png, .pdf, .svg) or a table (.csv); repeat it for more.",
 )
 def curve(
-    metric: str, as_json: bool, budgets: tuple[float, ...], outputs: tuple[Path, ...], **parameters: float
+    metric: str,
+    bits: bool,
+    as_json: bool,
+    budgets: tuple[float, ...],
+    outputs: tuple[Path, ...],
+    **parameters: float,
 ) -> None:
     """Print and plot privacy against distortion."""
     for path in outputs:
@@ -104,31 +121,39 @@ def curve(
             raise click.BadParameter(f"{path} must end in .png, .pdf, .svg or .csv", param_hint="-o")
     from gaussleak.mechanisms.curves import curves, round_budgets
 
-    model = gl.BinaryGaussian(**parameters)
-    grid, values = curves(model, budgets or round_budgets(model), metric=metric)
+    model, base = gl.BinaryGaussian(**parameters), 2 if bits else math.e
+
+    def table(budgets: Any) -> tuple[Any, dict[str, Any]]:
+        grid, values, _ = curves(model, budgets, metric=metric)
+        return grid, {
+            name: curve / (1 if metric == "map" else math.log(base)) for name, curve in values.items()
+        }
+
+    grid, values = table(budgets or round_budgets(model))
     for path in outputs:
         if path.suffix.lower() == ".csv":
-            _write_csv(path, *curves(model, budgets or None, metric=metric))
+            _write_csv(path, *table(budgets or None))
         else:
             gl.plots.save(
-                gl.plots.tradeoff(model, budgets if len(budgets) > 1 else None, metric=metric), path
+                gl.plots.tradeoff(model, budgets if len(budgets) > 1 else None, metric=metric, base=base),
+                path,
             )
     if as_json:
         print_json({"metric": metric, "budget": grid.tolist(), **{k: v.tolist() for k, v in values.items()}})
         return
-    click.echo("Exact MAP accuracy" if metric == "map" else "Exact maximal leakage, in nats")
+    click.echo("Exact MAP accuracy" if metric == "map" else f"Exact maximal leakage, in {UNITS[bits]}")
     rows = [[f"{D:.6g}", *(f"{v:.4f}" for v in row)] for D, *row in zip(grid, *values.values(), strict=True)]
     _print_table([["budget", *(ROWS[name] for name in values)], *rows])
     for path in outputs:
         click.echo(f"Wrote {path}")
 
 
-def _figures(mechanism: Any, alpha: float) -> dict[str, float]:
+def _figures(mechanism: Any, alpha: float, base: float) -> dict[str, float]:
     values = (
         mechanism.map_accuracy(),
-        mechanism.maximal_leakage(),
-        mechanism.sibson(alpha),
-        mechanism.mutual_information(),
+        mechanism.maximal_leakage(base=base),
+        mechanism.sibson(alpha, base=base),
+        mechanism.mutual_information(base=base),
     )
     parameters = {key: getattr(mechanism, key) for key in PARAMETERS if hasattr(mechanism, key)}
     return {"distortion": mechanism.distortion, **dict(zip(MEASURES, values, strict=True)), **parameters}

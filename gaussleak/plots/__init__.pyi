@@ -1,4 +1,4 @@
+from .curves import tradeoff as tradeoff
 from .figures import save as save
-from .gaussian import densities as densities
-from .gaussian import tradeoff as tradeoff
+from .laws import densities as densities
 from .release import release_tradeoff as release_tradeoff

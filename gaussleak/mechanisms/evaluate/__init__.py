@@ -1,5 +1,5 @@
-"""Anyone's one-dimensional mechanism, measured by simulation and set against the limit."""
+"""Anyone's mechanism, measured by simulation and set against the limit."""
 
-from gaussleak.mechanisms.evaluate.simulation import Evaluation, evaluate
+from gaussleak.mechanisms.evaluate.evaluation import Evaluation, evaluate
 
 __all__ = ["Evaluation", "evaluate"]

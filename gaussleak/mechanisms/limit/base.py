@@ -22,7 +22,7 @@ POWERS = {"squared": 2, "absolute": 1}
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class LimitProblem:
     """A model, the metric to keep low, and the rules for the mechanism.
 
     Both metrics are set by the vulnerability ∫ max_c w_c·P(z|c) dz. With the priors as weights it is the MAP
@@ -104,7 +104,7 @@ class LimitMechanism(ContinuousMechanism):
     if TYPE_CHECKING:  # read-only, so that a field or a property may supply each
 
         @property
-        def _problem(self) -> Problem: ...
+        def _problem(self) -> LimitProblem: ...
 
         @property
         def _lower_bound(self) -> Real: ...
@@ -191,7 +191,7 @@ class Curve(LimitMechanism):
     `levels` holds the metric's values, and `member` makes the mechanism that has a flat index.
     """
 
-    _problem: Problem
+    _problem: LimitProblem
     distortion: FloatArray
     levels: FloatArray
     member: Callable[[int], LimitMechanism]
@@ -244,7 +244,7 @@ class CurveRelease(Model):
         raise ValueError("this needs a single budget; index the mechanisms to pick one")
 
 
-def one_by_one(problem: Problem, goal: Goal, solve: Callable[[Goal], LimitMechanism]) -> LimitMechanism:
+def one_by_one(problem: LimitProblem, goal: Goal, solve: Callable[[Goal], LimitMechanism]) -> LimitMechanism:
     """The mechanism for a single goal, or the curve of them for an array."""
     name = "target" if goal.budget is None else "budget"
     if not (shape := np.shape(asked := getattr(goal, name))):

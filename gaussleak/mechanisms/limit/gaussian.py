@@ -11,7 +11,7 @@ from scipy.special import logit
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real, freeze, plain, show
 from gaussleak.mechanisms.goals import Goal
-from gaussleak.mechanisms.limit.base import LimitMechanism, Problem
+from gaussleak.mechanisms.limit.base import LimitMechanism, LimitProblem
 from gaussleak.mechanisms.limit.gaussian_release import GaussianRelease
 from gaussleak.mechanisms.limit.pairing import SIDES, Pairing
 from gaussleak.mechanisms.targets import check_reachable
@@ -30,7 +30,7 @@ class GaussianMechanism(LimitMechanism):
     Each pair is released as one value: its midpoint for "map", and p·x0 + (1-p)·x1 for "maximal_leakage".
     """
 
-    _problem: Problem
+    _problem: LimitProblem
     _law: GaussianRelease
     distortion: Real
 
@@ -62,7 +62,7 @@ class GaussianMechanism(LimitMechanism):
         return self._law.move(x, codes, rng)
 
 
-def for_two_gaussians(problem: Problem, goal: Goal) -> GaussianMechanism:
+def for_two_gaussians(problem: LimitProblem, goal: Goal) -> GaussianMechanism:
     """The best mechanism for a `BinaryGaussian`. Its parameters broadcast with the budgets or targets."""
     model, metric = problem.model, problem.metric
     checks.broadcast(**model.parameters, D=goal.budget, target=goal.target)

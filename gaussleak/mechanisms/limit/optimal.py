@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import freeze
 from gaussleak.mechanisms.goals import Goal, check_goal, takes_model
-from gaussleak.mechanisms.limit.base import EXACT_METRICS, POWERS, LimitMechanism, Problem, one_by_one
+from gaussleak.mechanisms.limit.base import EXACT_METRICS, POWERS, LimitMechanism, LimitProblem, one_by_one
 from gaussleak.mechanisms.limit.gaussian import for_two_gaussians
 from gaussleak.models.base import Model
 from gaussleak.models.binary import BinaryGaussian
@@ -79,10 +79,10 @@ def optimal_mechanism(
     sees_label = checks.flag("sees_label", sees_label)
     if isinstance(model, Channel):
         return _for_a_channel(model, goal, metric, sees_label, cost)
-    return _solved(Problem(model, metric, checks.choice("cost", cost, tuple(POWERS)), sees_label), goal)
+    return _solved(LimitProblem(model, metric, checks.choice("cost", cost, tuple(POWERS)), sees_label), goal)
 
 
-def _solved(problem: Problem, goal: Goal) -> LimitMechanism:
+def _solved(problem: LimitProblem, goal: Goal) -> LimitMechanism:
     """The solvers load on first use, since the closed form needs none of their libraries."""
     model, rules = problem.model, (problem.metric, problem.cost, problem.sees_label)
     if isinstance(model, BinaryGaussian):
@@ -112,9 +112,7 @@ def _solved(problem: Problem, goal: Goal) -> LimitMechanism:
 def _for_a_channel(model: Channel, goal: Goal, metric: str, sees_label: bool, cost: Any) -> Any:
     from gaussleak.mechanisms.finite import optimal_channel
 
-    if isinstance(cost, str):
-        symbols = np.arange(model.matrix.shape[1], dtype=float)
-        cost = abs(symbols[:, None] - symbols) ** POWERS[checks.choice("cost", cost, tuple(POWERS))]
+    cost = cost_matrix(model, cost)
     best = optimal_channel(model, cost, goal.budget, target=goal.target, metric=metric, sees_label=sees_label)
     if goal.budget is None:
         # For a target, that gap is in distortion. Here it is always in the metric.
@@ -123,3 +121,11 @@ def _for_a_channel(model: Channel, goal: Goal, metric: str, sees_label: bool, co
             best := copy.copy(best), gap=max(goal.measure(best) - goal.measure(other) + (other.gap or 0), 0.0)
         )
     return best
+
+
+def cost_matrix(model: Channel, cost: Any) -> Any:
+    """A cost that may be given by name, as `optimal_channel` takes it."""
+    if not isinstance(cost, str):
+        return cost
+    symbols = np.arange(model.matrix.shape[1], dtype=float)
+    return abs(symbols[:, None] - symbols) ** POWERS[checks.choice("cost", cost, tuple(POWERS))]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real
-from gaussleak.models.laws.law import NEGLIGIBLE, Law
+from gaussleak.models.laws.law import NEGLIGIBLE, ScipyLaw
 
 NODES = 12
 # The error allowed in a cell's probability, and in the shape of the density within the cell.
@@ -42,25 +42,25 @@ def _nodes(left: FloatArray, right: FloatArray) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class Cells:
+class QuadratureCells:
     """`masses[c, i, k]` is law c's probability at node k of the cell from `edges[i]` to `edges[i + 1]`.
 
     `errors` holds each cell's worst error, as a multiple of the tolerance. The laws marked in `checked` have
     each cell's probability checked. Discrete laws have no mass in the cells; `points` adds their atoms.
     """
 
-    laws: tuple[Law, ...]
+    laws: tuple[ScipyLaw, ...]
     checked: np.ndarray
     edges: FloatArray
     masses: FloatArray
     errors: FloatArray
 
     @classmethod
-    def resolving(cls, laws: tuple[Law, ...], checked: np.ndarray | None = None) -> Cells:
+    def resolving(cls, laws: tuple[ScipyLaw, ...], checked: np.ndarray | None = None) -> QuadratureCells:
         """Cells in each of which every density is close to a polynomial."""
         flags = np.zeros(len(laws), dtype=bool) if checked is None else checked
         marks = [law.landmarks(flag) for law, flag in zip(laws, flags, strict=True) if not law.discrete]
-        edges = np.unique(np.concatenate(marks or [[0.0, 1.0]]))
+        edges = np.unique(np.concatenate(marks or [np.arange(2.0)]))
         edges = np.append(edges[: -1 : 1 + len(edges) // MOST_LANDMARKS], edges[-1])
         cells = cls(laws, flags, np.empty(0), np.empty((len(laws), 0, NODES)), np.empty(0)).cut(edges)
         most = min(MOST_CELLS, MOST_MASSES // NODES // len(laws))
@@ -72,7 +72,7 @@ class Cells:
         missing = abs(cells.masses.sum(axis=(1, 2)) - [not law.discrete for law in laws]) > MOST_MISSING
         return cls.resolving(laws, missing) if checked is None and missing.any() else cells
 
-    def cut(self, points: FloatArray) -> Cells:
+    def cut(self, points: FloatArray) -> QuadratureCells:
         """These cells with further edges. The laws are evaluated only where something changes."""
         edges = np.union1d(self.edges, points)
         old = np.zeros(len(edges), dtype=bool)
@@ -82,7 +82,7 @@ class Cells:
         masses, errors = np.empty((len(self.laws), len(kept), NODES)), np.empty(len(kept))
         masses[:, kept], errors[kept] = self.masses[:, source], self.errors[source]
         masses[:, new], errors[new] = self._integrate(edges[new], edges[new + 1])
-        return Cells(self.laws, self.checked, edges, masses, errors)
+        return QuadratureCells(self.laws, self.checked, edges, masses, errors)
 
     def _integrate(self, left: FloatArray, right: FloatArray) -> tuple[FloatArray, FloatArray]:
         nodes, widths = _nodes(left, right), right - left
@@ -103,12 +103,12 @@ class Cells:
         masses[wrong] = shapes / shapes.sum(axis=1, keepdims=True) * exact[wrong, None]
         return masses, errors.max(axis=0, initial=0)
 
-    def split(self, chosen: np.ndarray, pieces: int) -> Cells:
+    def split(self, chosen: np.ndarray, pieces: int) -> QuadratureCells:
         """Cut the `chosen` cells into equal pieces."""
         left, widths = self.edges[:-1][chosen, None], np.diff(self.edges)[chosen, None]
         return self.cut((left + widths * np.arange(1, pieces) / pieces).ravel())
 
-    def around_crossings(self, weights: FloatArray) -> Cells:
+    def around_crossings(self, weights: FloatArray) -> QuadratureCells:
         """Cells that shrink towards each point where the largest weighted density changes hands."""
         cells = self
         for _ in range(CROSSING_ROUNDS):

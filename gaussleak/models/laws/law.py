@@ -6,25 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from gaussleak.inputs.arrays import FloatArray
+from gaussleak.inputs.arrays import FloatArray, Real
 
 NEW_NAMES = {"sf": "ccdf", "ppf": "icdf", "isf": "iccdf"}
 # A tail with less probability than this is left out.
 NEGLIGIBLE = 1e-14
+# The squares of values further out would overflow.
+FARTHEST = 1e150
 MOST_ATOMS = 2**21
 MOST_UNLISTED = 1e-6
 # Distances from the median at which a law is cut into cells, on a scale that turns logarithmic.
 STEPS = np.concatenate([np.arange(0, 2, 0.25), np.arange(2, 30, 0.5), np.arange(30, 230, 2)])
 
 
-class Law:
+class ScipyLaw:
     """A law of one number. `name` is what error messages call it."""
 
     def __init__(self, law: Any, name: str) -> None:
         self.law, self.name, self.new_style = law, name, hasattr(law, "icdf")
         try:
             self.support = np.array(law.support(), dtype=float)
-            self.quartiles = self("ppf", np.array([0.25, 0.5, 0.75])) if self.support.ndim == 1 else np.nan
+            self.quartiles: Real = self("ppf", np.array([0.25, 0.5, 0.75])) if self.support.ndim == 1 else np.nan
         except (AttributeError, TypeError):
             raise ValueError(
                 f"{name} must be a law from scipy.stats with its parameters filled in, such as stats.t(3) or "
@@ -32,7 +34,10 @@ class Law:
             ) from None
         if not np.isfinite(self.quartiles).all():
             raise ValueError(f"{name} must have a single, valid value of each parameter")
-        self.discrete = hasattr(law, "pmf") and bool(self("pmf", self.quartiles[1]) > 0)
+        # New-style laws all have both functions, and a discrete one has an infinite density at its atoms.
+        median = self.quartiles[1]
+        may_have_atoms = hasattr(law, "pmf") and (not self.new_style or self("pdf", median) == np.inf)
+        self.discrete = bool(may_have_atoms and self("pmf", median) > 0)
 
     def __call__(self, function: str, x: Any) -> FloatArray:
         """The law's `function`, by its older name. SciPy warns of what overflows far out in the tails."""
@@ -54,6 +59,7 @@ class Law:
         below = self("cdf", x)
         return np.where(np.isnan(below), x > self.quartiles[1], np.clip(below, 0, 1))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def landmarks(self, checked: bool) -> FloatArray:
         """Points that span a continuous law. They thin out in the tails, and crowd towards a finite end."""
         low, median, high = self.quartiles
@@ -64,10 +70,12 @@ class Law:
             (np.where(finite, ends, 0) - median) * np.exp(-2 * STEPS),
             spreads * np.sinh(1.5 * STEPS) * 2,
         )
-        points = np.clip(np.where(finite, ends - distances, median + distances), -1e100, 1e100)
+        points = np.clip(np.where(finite, ends - distances, median + distances), -FARTHEST, FARTHEST)
         matters = self.density(points) * abs(distances) > NEGLIGIBLE
         counts = len(STEPS) + 1 - matters[:, ::-1].argmax(axis=1)
         if checked:  # a narrow mode may lie beyond the last point that showed any density
+            if self.cdf(np.array([-FARTHEST, FARTHEST])) @ [-1, 1] < 1 - MOST_UNLISTED:
+                raise ValueError(f"{self.name} must have nearly all of its probability within ±{FARTHEST:g}")
             last = points[[0, 1], np.minimum(counts, len(STEPS)) - 1]
             counts[abs(self.cdf(last) - [0, 1]) > 1e-10] = len(STEPS)
         return np.concatenate([points[0, : counts[0]], points[1, : counts[1]], ends[finite]])

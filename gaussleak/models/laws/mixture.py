@@ -16,8 +16,8 @@ from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, freeze, sh
 from gaussleak.models.base import ContinuousModel
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.channel import Channel
-from gaussleak.models.laws.cells import Cells
-from gaussleak.models.laws.law import Law
+from gaussleak.models.laws.cells import QuadratureCells
+from gaussleak.models.laws.law import ScipyLaw
 from gaussleak.models.measures import each_order
 from gaussleak.models.mixture import MOST_CLASSES, GaussianMixture
 
@@ -48,7 +48,7 @@ class Mixture(ContinuousModel):
 
     priors: Real
     laws: Sequence[Any]
-    _laws: tuple[Law, ...] = field(init=False)
+    _laws: tuple[ScipyLaw, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         priors = checks.distribution("priors", self.priors)
@@ -56,7 +56,10 @@ class Mixture(ContinuousModel):
         if not np.iterable(self.laws) or len(laws := tuple(self.laws)) != len(priors):
             raise ValueError(f"laws must be a sequence with one law for each of the {len(priors)} priors")
         freeze(
-            self, priors=priors, laws=laws, _laws=tuple(Law(law, f"laws[{c}]") for c, law in enumerate(laws))
+            self,
+            priors=priors,
+            laws=laws,
+            _laws=tuple(ScipyLaw(law, f"laws[{c}]") for c, law in enumerate(laws)),
         )
 
     def __iter__(self) -> Iterator[Any]:
@@ -71,8 +74,8 @@ class Mixture(ContinuousModel):
         return any(law.discrete for law in self._laws)
 
     @cached_property
-    def _cells(self) -> Cells:
-        return Cells.resolving(self._laws)
+    def _cells(self) -> QuadratureCells:
+        return QuadratureCells.resolving(self._laws)
 
     def _channel(self, alpha: float | None) -> Channel:
         """The model on quadrature nodes that suit Sibson information of order α, or MAP accuracy for None."""

@@ -69,7 +69,9 @@ class ProjectedMechanism(CorrelatedMechanism):
         length, normal = problem.line.mu1, problem.noisy._discriminant
         t = (x - self.model.mu0) @ normal * (length / (problem.difference @ normal))
         moves = self.line.privatize(t, codes, rng=rng, guard=False) - t
-        return x + np.outer(moves, problem.difference / length)
+        # Rounding would show how far a row came to reach a grid point, even where no label was seen.
+        dither = (moves != 0)[:, None] * self._dither * rng.standard_normal(x.shape)
+        return x + np.outer(moves, problem.difference / length) + dither
 
 
 @dataclass(frozen=True, eq=False, repr=False)

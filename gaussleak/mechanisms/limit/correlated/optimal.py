@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gaussleak.mechanisms.goals import Goal
-from gaussleak.mechanisms.limit.base import LimitMechanism, Problem
+from gaussleak.mechanisms.limit.base import LimitMechanism, LimitProblem
 from gaussleak.mechanisms.limit.correlated.mechanism import ProjectedMechanism
 from gaussleak.mechanisms.limit.correlated.problem import CorrelatedProblem
 from gaussleak.mechanisms.limit.correlated.search import best_sliced
@@ -13,7 +13,7 @@ from gaussleak.models.binary import BinaryGaussian
 from gaussleak.numerics.information import quietly
 
 # The solver for models on the line.
-Solver = Callable[[Problem, Goal], LimitMechanism]
+Solver = Callable[[LimitProblem, Goal], LimitMechanism]
 
 
 def for_correlated(problem: CorrelatedProblem, goal: Goal, solve: Solver) -> LimitMechanism:
@@ -21,7 +21,7 @@ def for_correlated(problem: CorrelatedProblem, goal: Goal, solve: Solver) -> Lim
     if goal.budget is not None:
         goal = replace(goal, budget=max(goal.budget - problem.noise.sum(), 0.0))
     rules = problem.metric, problem.cost, problem.sees_label
-    line = solve(Problem(problem.line, *rules), goal)
+    line = solve(LimitProblem(problem.line, *rules), goal)
 
     def converse(distortion: float) -> float:
         if len(problem.difference) == 1 and not problem.noise.any():
@@ -32,7 +32,9 @@ def for_correlated(problem: CorrelatedProblem, goal: Goal, solve: Solver) -> Lim
         # The posterior depends on a row only through its discriminant, so knowing the rest is no help.
         sigma = problem.model.separation / math.hypot(*problem.model._discriminant)
         projection = BinaryGaussian(problem.model.p, 0.0, sigma * problem.model.separation, sigma)
-        return max(bound, solve(Problem(projection, *rules), Goal(distortion, None, goal.alpha))._lower_bound)
+        return max(
+            bound, solve(LimitProblem(projection, *rules), Goal(distortion, None, goal.alpha))._lower_bound
+        )
 
     projected = ProjectedMechanism(problem, line, converse)
     if not problem.sees_label or len(problem.difference) == 1 or line.distortion == 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray, Real
 from gaussleak.mechanisms.goals import Goal
-from gaussleak.mechanisms.limit.base import Problem
+from gaussleak.mechanisms.limit.base import LimitProblem
 from gaussleak.mechanisms.limit.gaussian import for_two_gaussians
 from gaussleak.models.binary import BinaryGaussian
 from gaussleak.models.measures import Measures
@@ -21,7 +21,7 @@ SINGULAR, RIDGE = 1e3, 1e-9
 ZOOM_POINTS = 25
 
 
-class CorrelatedProblem(Problem):
+class CorrelatedProblem(LimitProblem):
     @cached_property
     def difference(self) -> FloatArray:
         return self.model.mu1 - self.model.mu0
@@ -54,7 +54,7 @@ class CorrelatedProblem(Problem):
 
     def along_difference(self, goal: Goal) -> Measures:
         """The best mechanism among those that see the label and move rows along Δ."""
-        return for_two_gaussians(Problem(self.line, self.metric, "squared", True), goal)
+        return for_two_gaussians(LimitProblem(self.line, self.metric, "squared", True), goal)
 
     def overlap(self, level: float) -> float:
         """∫ min_c w_c·P(z|c) dz at this value of the metric."""
@@ -63,7 +63,7 @@ class CorrelatedProblem(Problem):
     def _projections(self, gaps: Real, variances: Real, goal: Goal) -> Real:
         """How well the best mechanism does for each projection. Higher is harder."""
         line = BinaryGaussian(self.model.p, 0.0, gaps, np.sqrt(np.maximum(variances, 1e-300)))
-        best = for_two_gaussians(Problem(line, self.metric, "squared", True), goal)
+        best = for_two_gaussians(LimitProblem(line, self.metric, "squared", True), goal)
         return best.distortion if goal.budget is None else self.measure(best)
 
     def hardest(self, goal: Goal, zooms: int) -> float:

@@ -201,10 +201,10 @@ def _settled(problem: CorrelatedProblem, goal: Goal, geometry: Geometry, plans: 
             shares[:] = np.average(shares, weights=slices.lighter(knots) * np.gradient(knots))
         shares = np.minimum(shares, 1)
         missing, costs = slices.figures(r, on_lines := np.interp(r, knots, shares))
-        gain = widths @ (missing * on_lines)
+        gain = float(widths @ (missing * on_lines))
         return shares, gain, plans.line_price[0] * (widths @ costs) + plans.pair_price[0] * gain
 
-    def excess(log_amount: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray]:
+    def excess(log_amount: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
         _, gain, cost = figures(math.exp(log_amount[0]))
         return np.log([(gain if goal.budget is None else cost) / wanted]), np.ones(1)
 

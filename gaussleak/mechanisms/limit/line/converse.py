@@ -10,7 +10,7 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.mechanisms.limit.line.problem import LineProblem
-from gaussleak.models.laws.cells import NODES, Cells, roughness
+from gaussleak.models.laws.cells import NODES, QuadratureCells, roughness
 from gaussleak.models.laws.law import NEGLIGIBLE
 
 VALUES_AT_ONCE = 64
@@ -30,7 +30,7 @@ class Dual:
     def at(self, z: FloatArray) -> FloatArray:
         return np.array([np.interp(z, self.knots, row) for row in self.guesses])
 
-    def payments(self, problem: LineProblem, cells: Cells) -> tuple[FloatArray, FloatArray, float]:
+    def payments(self, problem: LineProblem, cells: QuadratureCells) -> tuple[FloatArray, FloatArray, float]:
         """What each of the cells' points pays at least, where it is sent, and the error of the sum.
 
         With the label there is one row for each class, and otherwise a single row.
@@ -82,7 +82,7 @@ class Dual:
         rows, best = np.arange(len(x)), totals.argmin(axis=1)
         return totals[rows, best], x + moves[rows, best], best
 
-    def bound(self, problem: LineProblem, cells: Cells, distortion: float) -> float:
+    def bound(self, problem: LineProblem, cells: QuadratureCells, distortion: float) -> float:
         """The least vulnerability that a mechanism of this distortion can have."""
         paid, _, error = self.payments(problem, cells)
         return float(paid.sum() - error - self.price * distortion)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed
+from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.mechanisms.finite.counts import CountCheck
 from gaussleak.mechanisms.goals import Goal
 from gaussleak.mechanisms.limit.base import ComputedMechanism
 from gaussleak.mechanisms.limit.line.problem import AT_THE_FLOOR, LineProblem
-from gaussleak.mechanisms.limit.line.programme import Programme, Solution
+from gaussleak.mechanisms.limit.line.programme import GridProgramme, Solution
 from gaussleak.models.channel import Channel
 
 # The gap that is aimed for: in vulnerability and, for a target, as a share of the distortion.
@@ -69,12 +69,19 @@ class GridMechanism(ComputedMechanism):
         draws = codes * len(self.kept) + cell + rng.uniform(1e-11, 1 - 1e-11, len(x))
         return np.where(rng.random(len(x)) < self.kept[cell], x, outputs[thresholds.searchsorted(draws)])
 
-    def privatize(
-        self, x: Any, c: Any = None, *, rng: Seed = None, guard: bool = True, allow_discrete: bool = False
-    ) -> Real:
-        # All classes share the grid points, so a discrete model needs no guard against its own grid.
-        guard = checks.flag("guard", guard) and not self._problem.mixture.discrete
-        return super().privatize(x, c, rng=rng, guard=guard, allow_discrete=allow_discrete)
+    def _checked(self, rows: FloatArray, labels: IntArray | None, rng: np.random.Generator) -> FloatArray:
+        if not self._problem.mixture.discrete:
+            return super()._checked(rows, labels, rng)
+        # All classes share the grid points, so atoms need no blur. Only the counts in the cells matter.
+        x, masses = self._problem.cells.cut(self.grid).points
+        cells = self.grid.searchsorted(x, side="right")
+        joint = self.model.priors[:, None] * [np.bincount(cells, row, len(self.kept)) for row in masses]
+        found = self.grid.searchsorted(rows, side="right")
+        if labels is None:
+            CountCheck(joint.sum(axis=0, keepdims=True), "a value")(found)
+        else:
+            CountCheck(joint, "a pair of class and value")(labels * len(self.kept) + found)
+        return np.zeros(1)
 
 
 def on_a_grid(problem: LineProblem, goal: Goal) -> GridMechanism:
@@ -124,8 +131,13 @@ def _refined(problem: LineProblem, budget: float | None, target: float | None) -
     edges, dual, lines, gap = spacing.first_edges(), None, [], 0.0
     unit = budget or spacing.scale**problem.power
     for _ in range(MOST_ROUNDS):
-        programme = Programme(problem, edges, unit)
-        solution = programme.solve(budget, target, dual, gap / 50)
+        programme = GridProgramme(problem, edges, unit)
+        try:
+            solution = programme.solve(budget, target, dual, gap / 50)
+        except RuntimeError:
+            if dual is None:
+                raise
+            break  # the last grid's mechanism stands, with its own gap
         dual = solution.dual
         paid, sent, error = dual.payments(problem, programme.cells)
         lines.append((paid.sum() - error, dual.price))
@@ -151,7 +163,7 @@ def _refined(problem: LineProblem, budget: float | None, target: float | None) -
 
 
 def _mechanism(
-    programme: Programme, solution: Solution, budget: float | None, lines: list[tuple[float, float]]
+    programme: GridProgramme, solution: Solution, budget: float | None, lines: list[tuple[float, float]]
 ) -> tuple[GridMechanism, float]:
     """The mechanism of a solution and its vulnerability, with figures that owe nothing to the solver."""
     problem, edges, moved = programme.problem, programme.edges, 1 - solution.kept
@@ -165,7 +177,9 @@ def _mechanism(
     return GridMechanism(problem, edges, 1 - moved, moves, masses, distortion, bound), float(vulnerability)
 
 
-def _worst_cells(programme: Programme, solution: Solution, paid: FloatArray, sent: FloatArray) -> IntArray:
+def _worst_cells(
+    programme: GridProgramme, solution: Solution, paid: FloatArray, sent: FloatArray
+) -> IntArray:
     """The cells whose values pay most above their cheapest releases, and the cells of those releases."""
     cell, dual, cells = programme.cell, solution.dual, len(programme.raw)
     payments = np.vecdot(solution.moves, programme.stakes @ dual.guesses + dual.price * programme.costs)

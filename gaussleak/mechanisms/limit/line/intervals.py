@@ -11,7 +11,7 @@ from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.mechanisms.limit.base import ComputedMechanism
 from gaussleak.mechanisms.limit.line.converse import Dual
 from gaussleak.mechanisms.limit.line.problem import LineProblem
-from gaussleak.mechanisms.limit.line.transport import LEFT_OF_TAILS, Interval, Transport
+from gaussleak.mechanisms.limit.line.transport import LEFT_OF_TAILS, Interval, PartialTransport
 from gaussleak.mechanisms.limit.ranks import RANK_CELL, redrawn, spread_over_floats
 from gaussleak.models.channel import Channel
 
@@ -27,7 +27,7 @@ class IntervalMechanism(ComputedMechanism):
     Values elsewhere are released as they are. `gain` is how far that lowers the vulnerability.
     """
 
-    transport: Transport
+    transport: PartialTransport
     gain: float
     distortion: float
 
@@ -69,7 +69,7 @@ class IntervalMechanism(ComputedMechanism):
     def _equivalent(self, alpha: float | None) -> Channel:
         # The likelihood ratio is constant within an interval, so each counts as one output.
         edges = self.intervals.ravel()
-        kept, masses = 1.0 - np.arange(len(edges) + 1) % 2, np.maximum(np.diff(self._cdf(edges))[:, ::2], 0)
+        kept, masses = np.resize([1.0, 0.0], len(edges) + 1), np.maximum(np.diff(self._cdf(edges))[:, ::2], 0)
         return self._problem.channel(alpha, edges, kept, np.full(len(edges) // 2, np.nan), masses)
 
     def _moves(self, x: FloatArray, codes: IntArray) -> np.ndarray:

@@ -8,7 +8,7 @@ from gaussleak.mechanisms.goals import Goal
 from gaussleak.mechanisms.limit.base import Curve, LimitMechanism, one_by_one
 from gaussleak.mechanisms.limit.line.intervals import IntervalMechanism
 from gaussleak.mechanisms.limit.line.problem import LineProblem
-from gaussleak.mechanisms.limit.line.transport import LEAST_RUN, Transport
+from gaussleak.mechanisms.limit.line.transport import LEAST_RUN, PartialTransport
 
 # Laws that cross more often than this go to the grid.
 MOST_RUNS = 300
@@ -17,14 +17,14 @@ MOST_RUNS = 300
 def for_the_line(problem: LineProblem, goal: Goal) -> LimitMechanism:
     """By transport where two continuous classes and the label allow it, and otherwise on a grid."""
     pairs = problem.sees_label and np.count_nonzero(problem.weights) == 2 and not problem.mixture.discrete
-    if pairs and len((transport := Transport(problem)).runs) <= MOST_RUNS:
+    if pairs and len((transport := PartialTransport(problem)).runs) <= MOST_RUNS:
         return _by_transport(transport, goal)
     from gaussleak.mechanisms.limit.line.grid import on_a_grid
 
     return one_by_one(problem, goal, lambda single: on_a_grid(problem, single))
 
 
-def _by_transport(transport: Transport, goal: Goal) -> LimitMechanism:
+def _by_transport(transport: PartialTransport, goal: Goal) -> LimitMechanism:
     problem, asked = transport.problem, np.asarray(goal.target if goal.budget is None else goal.budget)
     if goal.budget is None:
         needed = transport.raw - problem.vulnerability(asked.ravel())

@@ -5,23 +5,23 @@ from functools import cached_property
 import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.mechanisms.limit.base import Problem
+from gaussleak.mechanisms.limit.base import LimitProblem
 from gaussleak.models.channel import Channel
 from gaussleak.models.laws import Mixture, as_mixture
-from gaussleak.models.laws.cells import Cells
+from gaussleak.models.laws.cells import QuadratureCells
 from gaussleak.models.laws.mixture import class_weights
 
 # A target this close to a blind guess stands for it. Tails of about this probability are never moved.
 AT_THE_FLOOR = 1e-7
 
 
-class LineProblem(Problem):
+class LineProblem(LimitProblem):
     @cached_property
     def mixture(self) -> Mixture:
         return as_mixture(self.model)
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> QuadratureCells:
         """Quadrature cells that resolve the points where the best guess from X changes."""
         return self.mixture._cells.around_crossings(self.weights)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import highspy
@@ -17,7 +18,7 @@ SCALE = 1e4
 LEAST_MOVED = 1e-11
 # In units of the distortion: the dearest move, and the fine for missing a target by a vulnerability of 1.
 DEAREST, FINE = 1e8, 1e7
-NEW_MOVES, MOST_PRICINGS = 4, 100
+NEW_MOVES, MOST_PRICINGS, MOST_STEPS = 4, 100, 50_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Solution:
     work: int
 
 
-class Programme:
+class GridProgramme:
     """The line cut at `edges`, which are also the outputs. `unit` is about the size of the distortion.
 
     A source is the part of one class in one cell, or the whole cell if the mechanism does not see the label.
@@ -44,7 +45,7 @@ class Programme:
         x, masses = self.cells.points
         self.cell_of_point = cell = edges.searchsorted(x, side="right")
 
-        def by_cell(rows: FloatArray) -> FloatArray:
+        def by_cell(rows: Iterable[FloatArray]) -> FloatArray:
             return np.array([np.bincount(cell, row, len(edges) + 1) for row in rows])
 
         self.class_masses = by_cell(masses)
@@ -69,8 +70,7 @@ class Programme:
         )
         self.masses = self.stakes.sum(axis=1)
         self.active = np.flatnonzero(self.masses > LEAST_MOVED / 100)
-        self.posteriors = self.stakes[self.active] / self.masses[self.active, None]
-        self.posteriors = sparse.csr_array(self.posteriors)
+        self.posteriors = sparse.csr_array(self.stakes[self.active] / self.masses[self.active, None])
         self.prices = self.costs[self.active] / self.masses[self.active, None] / unit
         self.prices[
             (self.prices > DEAREST) | (self.cell_masses[self.cell[self.active], None] < LEAST_MOVED)
@@ -90,13 +90,8 @@ class Programme:
             self._offer(highs, *new)
             offered[new] = True
             order.append(new)
-            highs.run()
-            if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-                raise RuntimeError(f"the search for the best mechanism failed: {highs.getModelStatus().name}")
-            solution, work = (
-                highs.getSolution(),
-                work + highs.getInfo().simplex_iteration_count * highs.getNumRow(),
-            )
+            work += _run(highs)
+            solution = highs.getSolution()
             duals = np.array(solution.row_dual)
             worth, price = max(-duals[0], 1e-12), max(-duals[1], 1e-12)
             guesses = np.maximum(-duals[2 + sources :].reshape(-1, outputs), 1e-300)
@@ -131,6 +126,7 @@ class Programme:
         highs.silent()
         for option, value in (
             ("presolve", "off"),
+            ("simplex_iteration_limit", MOST_STEPS),
             ("small_matrix_value", 1e-12),
             ("dual_feasibility_tolerance", 1e-9),
         ):
@@ -175,7 +171,7 @@ class Programme:
         values = np.concatenate([self.prices[sources, outputs], np.ones(len(each)), shares.data])
         places = np.concatenate(rows), np.concatenate([each, each, shares.row])
         columns = sparse.csc_array((values, places), shape=(highs.getNumRow(), len(each)))
-        _add_columns(highs, columns, 0.0 * each, 0.0 * each, np.full(len(each), np.inf))
+        _add_columns(highs, columns, np.zeros(len(each)), np.zeros(len(each)), np.full(len(each), np.inf))
 
     def _sharpened(self, guesses: FloatArray, slack: FloatArray, kept: FloatArray) -> FloatArray:
         """The guesses, moved as far towards the local best guess as the sources that move allow.
@@ -190,6 +186,20 @@ class Programme:
             guesses
             + np.where(falls > 1e-12, steps, 1).min(axis=0, initial=1) * (sure - guesses) * self.wide[1:]
         )
+
+
+def _run(highs: highspy.Highs) -> int:
+    """Solve, and say how much work it took. If rounding stops the simplex method, start afresh without it."""
+    highs.run()
+    work = highs.getInfo().simplex_iteration_count * highs.getNumRow()
+    if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        highs.clearSolver()
+        highs.setOptionValue("solver", "ipm")
+        highs.run()
+        highs.setOptionValue("solver", "simplex")
+    if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        raise RuntimeError(f"the search for the best mechanism failed: {highs.getModelStatus().name}")
+    return max(work, 0)
 
 
 def _lowest(values: FloatArray, below: float) -> tuple[IntArray, IntArray]:

@@ -51,7 +51,7 @@ class Interval:
         return (self.born < marginal) & (marginal <= self.joined)
 
 
-class Transport:
+class PartialTransport:
     """The transports of a problem with two classes. Each is named by its gain: the fall in vulnerability."""
 
     def __init__(self, problem: LineProblem) -> None:
@@ -175,7 +175,7 @@ class Transport:
     def _curve(self) -> tuple[FloatArray, FloatArray]:
         """Gains, and the marginal cost at each."""
         knots = [np.minimum(each.marginals, each.joined) for each in self.intervals if len(each.levels) > 1]
-        marginals = np.unique(np.concatenate(knots or [[1.0]]))
+        marginals = np.unique(np.concatenate(knots or [np.ones(1)]))
         return sum(
             (abs(each.level(marginals) - each.levels[0]) for each in self.intervals), 0 * marginals
         ), marginals
@@ -199,7 +199,7 @@ class Transport:
                 costs[part] += self._cost(interval, interval.level(marginals[part]), edges)
         return costs
 
-    def _cost(self, interval: Interval, levels: FloatArray, edges: FloatArray) -> FloatArray:
+    def _cost(self, interval: Interval, levels: FloatArray, edges: FloatArray) -> Real:
         own = self.cdf(1, self.places(interval, levels)).T
         others = np.tile(self.cdf(1, edges), (len(levels), 1)), self.cdf(0, edges) - levels[:, None]
         cuts = np.sort(np.clip(np.hstack([own, *others]), own[:, :1], own[:, -1:]))
