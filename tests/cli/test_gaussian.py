@@ -22,6 +22,14 @@ def test_optimal_for_a_budget_and_for_a_target():
     assert result["limit"]["distortion"] == pytest.approx(1, abs=1e-5)
 
 
+def test_bits_apply_to_the_target_and_to_the_figures():
+    result = json.loads(run(f"optimal {MODEL} --metric maximal_leakage --bits --target 0.5 --json").stdout)
+    assert result["limit"]["maximal_leakage"] == pytest.approx(0.5)
+    assert result["limit"]["map_accuracy"] == pytest.approx(2**0.5 / 2)
+    curve = json.loads(run(f"curve {MODEL} --metric maximal_leakage --bits --budget 0 --json").stdout)
+    assert curve["limit"] == pytest.approx([1], abs=0.002)
+
+
 def test_curve_writes_each_format(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "0.9772" in run(f"curve {MODEL} -o a.PNG -o a.pdf -o a.csv").stdout

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import ndtr
 
@@ -79,7 +80,7 @@ def test_mixture_with_an_absent_class():
     raw = gl.evaluate(untouched, model, n=N, rng=0)
     assert raw.map_accuracy == pytest.approx(model.map_accuracy(), abs=0.008)
     assert raw.maximal_leakage == pytest.approx(model.maximal_leakage(), abs=0.015)
-    assert raw.map_limit == model.map_accuracy()
+    assert raw.map_limit == pytest.approx(model.map_accuracy(), abs=1e-9)
 
 
 def test_limit_of_a_general_mixture_agrees_with_the_closed_form_next_to_it():
@@ -104,6 +105,59 @@ def test_mechanism_may_overwrite_its_arguments_and_return_a_column():
     assert found.map_accuracy == again.map_accuracy > 0.57
 
 
+def test_information_is_bounded_from_below_at_every_order():
+    mechanism, orders = gl.optimal_noisy_affine(0.3, 0, 3, 1, 0.5), [0.5, 1, 1 + 1e-12, 4, math.inf]
+    found = gl.evaluate(mechanism, n=N, rng=0)
+    excess = (found.sibson(orders) - mechanism.sibson(orders)) / found.sibson_error(orders)
+    assert np.all((excess > -7) & (excess < 5))
+    assert found.sibson(1, base=2) == pytest.approx(found.mutual_information / math.log(2))
+    assert found.sibson(math.inf) == pytest.approx(found.maximal_leakage)
+
+
+@pytest.mark.parametrize(
+    "privatize",
+    [
+        lambda x, c: x * (1 + 9 * c[:, None]),
+        lambda x, c: np.column_stack([x[:, 0], abs(x[:, 1]) * np.sign(x[:, 0]) * (2 * c - 1), x[:, 2]]),
+        lambda x, c: np.column_stack([x[:, :2], x[:, 2].round(4) + c * 5e-5]),
+    ],
+    ids=["spread", "interaction", "late digits"],
+)
+def test_label_hidden_among_several_columns_is_found(privatize):
+    model = gl.MultivariateGaussian(0.5, [0, 0, 0], [0.1, 0, 0], np.eye(3))
+    assert gl.evaluate(privatize, model, n=20_000, rng=0).map_accuracy > 0.95
+
+
+def test_a_mechanism_gets_rows_and_labels_in_its_own_form():
+    class Images(gl.Mechanism):
+        distortion, sees_label, shape, classes = 4.0, False, (2, 2), ("cat", "dog")
+
+        def privatize(self, x, c=None, *, rng=None):
+            assert (x.shape[1:], set(c)) == ((2, 2), {"cat", "dog"})
+            return x + 1
+
+    found = gl.evaluate(Images(), gl.MultivariateGaussian(0.5, np.zeros(4), np.ones(4), np.eye(4)), n=2000)
+    assert (found.distortion, found.sees_label) == (pytest.approx(4), False)
+
+
+def test_a_table_mechanism_and_a_mechanism_on_another_model():
+    model = gl.BinaryGaussian(0.5, 0, 2, 1)
+    x, c = model.sample(4000, rng=0)
+    table = gl.TablePrivatizer(private="c", max_balanced_accuracy=0.75, random_state=0)
+    mechanism = table.fit(pd.DataFrame({"x": x, "c": c})).mechanism_
+    assert gl.evaluate(mechanism, model, n=20_000, rng=0).balanced_accuracy < 0.77
+    wider = gl.evaluate(gl.optimal_affine(model, D=1), gl.BinaryGaussian(0.5, 0, 4, 1), n=20_000, rng=0)
+    assert wider.map_accuracy == pytest.approx(ndtr(1), abs=0.02)
+
+
+def test_channel_with_a_cost_matrix():
+    model = gl.Channel([0.5, 0.5], [[0.8, 0.2], [0.2, 0.8]])
+    found = gl.evaluate(gl.optimal_channel(model, [[1, 3], [3, 1]], D=1.2), n=N, rng=0)
+    assert (found.distortion, found.map_accuracy, found.map_limit) == pytest.approx(
+        (1.2, 0.7, 0.7), abs=0.015
+    )
+
+
 @pytest.mark.parametrize(
     ("privatize", "model", "n", "message"),
     [
@@ -111,9 +165,11 @@ def test_mechanism_may_overwrite_its_arguments_and_return_a_column():
         (lambda x, c: None, CLOSE, 1000, "result of privatize"),
         (lambda x, c: x * np.nan, CLOSE, 1000, "result of privatize must be finite"),
         (lambda x, c: x[1:], CLOSE, 1000, "one number for each row"),
-        (lambda x, c: x + 1e200, CLOSE, 1000, "largest squared change"),
-        (untouched, gl.Channel([1], [[1]]), 1000, "model must be"),
-        (untouched, gl.BinaryGaussian([0.1, 0.2], 0, 1, 1), 1000, "single number"),
+        (lambda x, c: x + 1e200, CLOSE, 1000, "largest cost of a change"),
+        (untouched, "normal", 1000, "model must be"),
+        (untouched, None, 1000, "model is needed"),
+        (lambda x, c: x + 0.5, gl.Channel([1], [[0.5, 0.5]]), 1000, "result of privatize must be 0 or 1"),
+        (untouched, gl.BinaryGaussian([0.1, 0.2], 0, 1, 1), 1000, "single value"),
         (untouched, gl.BinaryGaussian(1e-6, 0, 1, 1), 1000, "too few for a prior of 1e-06"),
         (untouched, CLOSE, 10**9, "n must be"),
     ],

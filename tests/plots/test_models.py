@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import gaussleak as gl
 
 MODEL = gl.BinaryGaussian(0.5, -3, 3, 1)
+HEAVY = gl.Mixture([0.5, 0.5], [stats.t(3, loc=-1), stats.t(3, loc=1)])
+PLANE = gl.MultivariateGaussian(0.5, [0, 0], [2, 0], [[1, 0.9], [0.9, 1]])
 
 
 def test_tradeoff_draws_the_three_curves_on_the_given_axes():
@@ -37,5 +40,44 @@ def test_each_drawn_density_has_mass_one(optimiser):
 def test_plots_take_a_single_model():
     with pytest.raises(ValueError, match="single value of each parameter"):
         gl.plots.tradeoff(gl.BinaryGaussian([0.2, 0.5], 0, 1, 1))
-    with pytest.raises(ValueError, match="mechanism must be"):
-        gl.plots.densities(MODEL)
+    with pytest.raises(ValueError, match="single number"):
+        gl.plots.densities(gl.optimal_affine(MODEL, [1, 2]))
+    with pytest.raises(ValueError, match="metric must be 'map' or"):
+        gl.plots.tradeoff(HEAVY, metric="mutual_information")
+
+
+@pytest.mark.parametrize("model", [HEAVY, PLANE, gl.Channel([0.5, 0.5], [[0.6, 0.3, 0.1], [0.1, 0.2, 0.7]])])
+def test_every_model_is_drawn(model, monkeypatch):
+    monkeypatch.setattr("gaussleak.plots.laws.MOST_ROWS", 20_000)
+    best = gl.optimal_mechanism(model, 0.2, metric="maximal_leakage")
+    options = {"metric": "maximal_leakage", "base": 2, "mechanisms": {"$best": best}}
+    *_, limit, point = gl.plots.tradeoff(model, [0.2], ax=Figure().subplots(), **options).lines
+    assert [*limit.get_ydata(), *point.get_ydata()] == pytest.approx(
+        [best.maximal_leakage(base=2)] * 2, abs=0.01
+    )
+    for drawn, count in ((best, 4), (model, 2)):
+        lines = gl.plots.densities(drawn, rng=0, ax=Figure().subplots()).lines
+        assert [np.trapezoid(*line.get_data()[::-1]) for line in lines] == pytest.approx(
+            [1] * count, abs=0.03
+        )
+
+
+def test_arrows_show_the_shifts():
+    ax = gl.plots.densities(gl.AffineMechanism(MODEL, 1, 2), ax=Figure().subplots())
+    assert [(arrow.xyann[0], arrow.xy[0]) for arrow in ax.texts if arrow.arrow_patch] == [(-3, -2), (3, 1)]
+
+
+@pytest.mark.parametrize(
+    "plot", [gl.plots.tradeoff, lambda model: gl.plots.densities(gl.optimal_affine(model, 4))]
+)
+def test_a_new_figure_fits_a_column_and_embeds_its_fonts(plot, tmp_path):
+    ax = plot(MODEL)
+    ax.figure.canvas.draw()
+    legend, figure = ax.get_legend().get_window_extent(), ax.figure.bbox
+    assert ax.figure.get_figwidth() <= 3.5
+    assert legend.y0 >= ax.get_window_extent().y1
+    assert all(figure.contains(*corner) for corner in (legend.min, legend.max))
+    gl.plots.save(ax, tmp_path / "figure.pdf")
+    written = (tmp_path / "figure.pdf").read_bytes()
+    assert b"/FontFile2" in written
+    assert b"/Type3" not in written

@@ -19,9 +19,9 @@ NODES = 12
 # The error allowed in a cell's probability, and in the shape of the density within the cell.
 MASS_TOLERANCE, SHAPE_TOLERANCE = 1e-11, 1e-10
 MOST_MISSING = 1e-9
-MOST_ROUNDS, MOST_LANDMARKS, MOST_CELLS, MOST_MASSES = 16, 400, 20_000, 30_000_000
-# Three rounds of sixteen pieces leave an error of about 1e-11 at a crossing.
-CROSSING_ROUNDS, CROSSING_PIECES = 3, 16
+MOST_ROUNDS, MOST_LANDMARKS, MOST_CELLS, MOST_MASSES = 16, 400, 20_000, 20_000_000
+# Further edges about a crossing, in widths of its cell. They resolve the sharp bend of a large order.
+GRADING = np.array([-0.2, -0.03, -4e-3, -4e-4, 0, 4e-4, 4e-3, 0.03, 0.2])
 KNOTS_PER_CELL = 128
 
 _ROOTS, _WEIGHTS = legendre.leggauss(NODES)
@@ -68,7 +68,8 @@ class QuadratureCells:
             rough = cells.errors > 1
             if not rough.any() or len(rough) + 7 * rough.sum() > most:
                 break
-            cells = cells.split(rough, 8)
+            pieces = np.linspace(cells.edges[:-1][rough], cells.edges[1:][rough], 8, endpoint=False)
+            cells = cells.cut(pieces.ravel())
         missing = abs(cells.masses.sum(axis=(1, 2)) - [not law.discrete for law in laws]) > MOST_MISSING
         return cls.resolving(laws, missing) if checked is None and missing.any() else cells
 
@@ -103,23 +104,25 @@ class QuadratureCells:
         masses[wrong] = shapes / shapes.sum(axis=1, keepdims=True) * exact[wrong, None]
         return masses, errors.max(axis=0, initial=0)
 
-    def split(self, chosen: np.ndarray, pieces: int) -> QuadratureCells:
-        """Cut the `chosen` cells into equal pieces."""
-        left, widths = self.edges[:-1][chosen, None], np.diff(self.edges)[chosen, None]
-        return self.cut((left + widths * np.arange(1, pieces) / pieces).ravel())
-
     def around_crossings(self, weights: FloatArray) -> QuadratureCells:
-        """Cells that shrink towards each point where the largest weighted density changes hands."""
-        cells = self
-        for _ in range(CROSSING_ROUNDS):
-            weighted = weights[:, None] * cells.masses.reshape(len(weights), -1)
-            leaders, nodes = weighted.argmax(axis=0), np.arange(weighted.shape[1] - 1)
-            lead = weighted[leaders[1:], nodes + 1] - weighted[leaders[:-1], nodes + 1]
-            changes = np.flatnonzero(lead > NEGLIGIBLE / 100)
-            if not changes.size:
-                break
-            cells = cells.split(np.union1d(changes // NODES, (changes + 1) // NODES), CROSSING_PIECES)
-        return cells
+        """Cells with edges at and near each point where the largest weighted density changes hands."""
+        rough = self.cut(self._crossings(weights))
+        crossings = rough._crossings(weights)
+        graded = len(self.laws) * NODES * len(GRADING) * len(crossings) < MOST_MASSES
+        widths = np.diff(self.edges)[self.edges[1:-1].searchsorted(crossings), None]
+        return rough.cut((crossings[:, None] + widths * GRADING * graded).ravel().clip(*self.edges[[0, -1]]))
+
+    def _crossings(self, weights: FloatArray) -> FloatArray:
+        """Where the log ratio of the two leading densities, interpolated between nodes, is 0."""
+        weighted = weights[:, None] * self.masses.reshape(len(weights), -1)
+        leaders, nodes = weighted.argmax(axis=0), np.arange(1, weighted.shape[1])
+        after = nodes[weighted[leaders[1:], nodes] - weighted[leaders[:-1], nodes] > NEGLIGIBLE / 100]
+        both = np.array([after - 1, after])
+        leads = np.log(weighted[leaders[both], both] + 1e-300) - np.log(
+            weighted[leaders[both[::-1]], both] + 1e-300
+        )
+        left, right = _nodes(self.edges[:-1], self.edges[1:]).ravel()[both]
+        return left + (right - left) * leads[0] / np.maximum(leads.sum(axis=0), 1e-300)
 
     @cached_property
     def atoms(self) -> tuple[FloatArray, FloatArray]:

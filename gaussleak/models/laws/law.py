@@ -26,7 +26,9 @@ class ScipyLaw:
         self.law, self.name, self.new_style = law, name, hasattr(law, "icdf")
         try:
             self.support = np.array(law.support(), dtype=float)
-            self.quartiles: Real = self("ppf", np.array([0.25, 0.5, 0.75])) if self.support.ndim == 1 else np.nan
+            self.quartiles: Real = (
+                self("ppf", np.array([0.25, 0.5, 0.75])) if self.support.ndim == 1 else np.nan
+            )
         except (AttributeError, TypeError):
             raise ValueError(
                 f"{name} must be a law from scipy.stats with its parameters filled in, such as stats.t(3) or "

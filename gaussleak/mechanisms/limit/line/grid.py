@@ -86,6 +86,7 @@ class GridMechanism(ComputedMechanism):
 
 def on_a_grid(problem: LineProblem, goal: Goal) -> GridMechanism:
     """The best mechanism for a single budget or target."""
+    checks.count("the number of classes", len(problem.weights), most=MOST_CLASSES)
     if goal.budget is None:
         return _for_target(problem, problem.vulnerability(goal.target))
     return _for_budget(problem, goal.budget)
@@ -125,7 +126,7 @@ def _unchanged(problem: LineProblem) -> GridMechanism:
 
 def _refined(problem: LineProblem, budget: float | None, target: float | None) -> GridMechanism:
     """Solve the programme, and split the cells in which it stands furthest from the converse, in turns."""
-    classes = checks.count("the number of classes", len(problem.weights), most=MOST_CLASSES)
+    classes = len(problem.weights)
     most = min(MOST_OUTPUTS, MOST_SOURCES // classes if problem.sees_label else 4 * MOST_SOURCES // classes)
     spacing = Spacing(problem)
     edges, dual, lines, gap = spacing.first_edges(), None, [], 0.0
