@@ -29,6 +29,7 @@ def renyi_capacity(matrix: FloatArray, alpha: float) -> float:
     # Below this the products in the Hessian are subnormal, which slows them greatly.
     powers[powers < 1e-100] = 0
     prior, slack = np.full(len(matrix), 1 / len(matrix)), np.ones(len(matrix))
+    length = 1.0
     for _ in range(MOST_STEPS):
         sums = prior @ powers
         # The gradient of S is (1 + shift · excess)/α, and this form keeps its digits as α nears 1.
@@ -40,12 +41,13 @@ def renyi_capacity(matrix: FloatArray, alpha: float) -> float:
         scale = alpha / math.exp(log_total)
         gradient = scale * (excess - prior @ excess)
         root = powers * (np.sqrt(scale / alpha * peaks * sums ** (1 / alpha)) / sums)
-        centre = max(prior @ slack, min(gradient.max(), 1) / 100) / (5 * len(prior))
+        # After a long step the next aims closer to the boundary, but never far ahead of the true gap.
+        centre = max(prior @ slack * max(1 - length, 0.1) / 2, min(gradient.max(), 1) / 1000) / len(prior)
         sides = np.column_stack([gradient + centre / prior, np.ones(len(prior))])
         ascent, correction = _solve(slack / prior, root, sides).T
         step = ascent - correction * ascent.sum() / correction.sum()
         slack_step = centre / prior - slack - slack / prior * step
-        length = 0.95 / max(0.95, (-step / prior).max(), (-slack_step / slack).max())
+        length = 0.99 / max(0.99, (-step / prior).max(), (-slack_step / slack).max())
         prior, slack = prior + length * step, slack + length * slack_step
         prior /= prior.sum()
     raise RuntimeError(f"the capacity could be bounded only to {gap:.2g} nats")
@@ -56,8 +58,13 @@ def _solve(diagonal: FloatArray, root: FloatArray, sides: FloatArray) -> FloatAr
     scale = diagonal[:, None] ** -0.5
     root, sides = scale * root, scale * sides
     if len(root) <= 2 * root.shape[1]:
+        from scipy.linalg import cho_factor, cho_solve
+
         gram = root @ root.T
-        return scale * np.linalg.solve(gram + np.diag(1 + 1e-14 * gram.diagonal()), sides)
+        np.fill_diagonal(gram, 1 + (1 + 1e-13) * gram.diagonal())
+        return scale * cho_solve(
+            cho_factor(gram.T, overwrite_a=True, check_finite=False), sides, check_finite=False
+        )
     basis, singular, _ = np.linalg.svd(root, full_matrices=False)
     along = basis.T @ sides
     across = sides - basis @ along

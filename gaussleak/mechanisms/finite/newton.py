@@ -35,8 +35,10 @@ class Block:
         pairs = (masses[:, :, None] * masses[:, None, :]).reshape(sources, -1)
         by_output = (theta.T @ pairs).reshape(outputs, classes, classes) * (1 + RIDGE * np.eye(classes))
         by_output += stiffness.T[:, :, None] * np.eye(classes)
-        # In whitened scores each output's matrix is the identity.
-        self.whiten = np.linalg.inv(np.linalg.cholesky(by_output))
+        # In whitened scores each output's matrix is the identity. Pivoting would lose a rare class's row,
+        # so the rows are brought to one size first.
+        sizes = np.sqrt(by_output.diagonal(axis1=1, axis2=2))
+        self.whiten = np.linalg.inv(np.linalg.cholesky(by_output) / sizes[:, :, None]) / sizes[:, None]
         links = (masses @ self.whiten.reshape(-1, classes).T).reshape(sources, outputs, classes)
         links *= theta[:, :, None]
         self.links = links.reshape(sources, -1)
