@@ -26,6 +26,12 @@ each_metric = pytest.mark.parametrize("options", METRICS, ids=lambda o: "-".join
 each_view = pytest.mark.parametrize("sees_label", [True, False])
 
 
+@pytest.fixture
+def _always_scaling(monkeypatch):
+    """Small problems take the route of large ones."""
+    monkeypatch.setattr(scaling, "FEWEST_MOVES", 0)
+
+
 def problem(classes, symbols, outputs, seed=0):
     """A random law, random costs with no zeros, and a budget that binds."""
     rng = np.random.default_rng(seed)
@@ -175,8 +181,9 @@ def test_the_gap_covers_an_early_stop(options, tolerance):
 @pytest.mark.parametrize(
     ("metric", "target"), [("maximal_leakage", 0), ("maximal_leakage", 0.05), ("map", 0.45)]
 )
+@pytest.mark.usefixtures("_always_scaling")
 def test_large_problems_are_bounded_at_any_tolerance(metric, target):
-    joint, cost, _ = problem(3, 68, 50)
+    joint, cost, _ = problem(3, 34, 25)
     least = whole_programme(joint, cost, metric, True, None, target)
     for tolerance in (1e-2, 1e-3, 1e-7):
         cheap = gl.optimal_channel(joint, cost, target=target, metric=metric, tolerance=tolerance)
@@ -188,8 +195,9 @@ def test_large_problems_are_bounded_at_any_tolerance(metric, target):
 
 
 @pytest.mark.parametrize("metric", ["map", "maximal_leakage"])
+@pytest.mark.usefixtures("_always_scaling")
 def test_a_problem_too_large_for_the_simplex_method_gets_a_true_gap(metric, monkeypatch):
-    joint, cost, D = problem(4, 60, 60)
+    joint, cost, D = problem(4, 40, 40)
     least = whole_programme(joint, cost, metric, True, D)
     monkeypatch.setattr(scaling, "must_do", lambda problem: True)
     best = gl.optimal_channel(joint, cost, D, metric=metric)
@@ -199,8 +207,9 @@ def test_a_problem_too_large_for_the_simplex_method_gets_a_true_gap(metric, monk
 
 
 @pytest.mark.parametrize("large", [False, True])
+@pytest.mark.usefixtures("_always_scaling")
 def test_the_default_keeps_a_small_gain(large, monkeypatch):
-    joint, cost, _ = problem(3, 70, 70)
+    joint, cost, _ = problem(3, 40, 40)
     D = joint.sum(axis=0) @ cost.min(axis=1) + 2e-7
     raw, least = (
         gl.optimal_channel(joint, cost, target=1).map_accuracy(),
@@ -217,7 +226,7 @@ def test_the_default_keeps_a_small_gain(large, monkeypatch):
     ("classes", "sees_label", "reach"), [(2, True, np.inf), (3, False, np.inf), (3, True, 16)]
 )
 def test_a_start_from_a_coarser_alphabet_ends_at_the_optimum(classes, sees_label, reach):
-    x = np.random.default_rng(0).uniform(-4, 4, 102)
+    x = np.random.default_rng(0).uniform(-4, 4, 60)
     joint, cost = np.exp(-0.5 * (x - np.linspace(-2, 2, classes)[:, None]) ** 2), (x[:, None] - x) ** 2
     joint, cost = joint / joint.sum(), np.where(cost > reach, np.inf, cost)
     least = whole_programme(joint, cost, "map", sees_label, 0.5)
@@ -365,6 +374,30 @@ def test_a_symbol_never_seen_hides_among_the_outputs_in_use():
 def test_a_very_rare_class_counts_in_full_for_maximal_leakage():
     best = gl.optimal_channel([[1, 0], [0, 1e-30]], 1 - np.eye(2), 0.25e-30, metric="maximal_leakage")
     assert best.maximal_leakage() == pytest.approx(math.log(1.75))
+
+
+def test_a_low_order_is_bounded_when_masses_span_thirty_decades():
+    joint = np.array([[0.127, 5e-16, 0, 0, 0.494], [2.5e-30, 0, 0, 0, 0.366], [0, 0.0123, 3e-9, 3e-7, 1e-20]])
+    cost = np.array(
+        [
+            [9, 0.16, 9, 9, 0, 0.74, 9, 9, 0.36, 9],
+            [0.4, 9, 0, 9, 9, 0.6, 0.59, 9, 0.19, 9],
+            [0, 9, 0.19, 9, 0.46, 9, 9, 9, 9, 0.59],
+            [9, 9, 0, 9, 9, 0.33, 9, 0.7, 0.84, 9],
+            [9, 0, 0.74, 0.09, 9, 9, 0.88, 0.66, 9, 9],
+        ]
+    )
+    options = {"metric": "sibson", "alpha": 0.01, "sees_label": False}
+    assert (
+        gl.optimal_channel(joint / joint.sum(), np.where(cost < 9, cost, np.inf), 0.511, **options).gap
+        <= 1e-7
+    )
+
+
+def test_a_target_that_costs_next_to_nothing_is_found():
+    best = gl.optimal_channel([[1, 0], [0, 1e-35]], 1 - np.eye(2), target=0.3, metric="sibson", alpha=1e4)
+    assert best.sibson(1e4) <= 0.3
+    assert best.distortion <= 1e-18
 
 
 def test_a_solver_that_stalls_raises(monkeypatch):

@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from gaussleak.mechanisms.finite import pairs
 from gaussleak.mechanisms.finite.problem import Plan, Problem
 
 STRIDE = 3
-FEWEST_SYMBOLS = 100
+FEWEST_SYMBOLS = 40
 MOST_MOVES_PER_SOURCE = 40
 
 
@@ -22,7 +23,7 @@ def guess(problem: Problem, unit: float, solve: Callable[[Problem], Plan]) -> Pl
 
     `unit` is the most that the answer can cost.
     """
-    if min(problem.shape) < FEWEST_SYMBOLS or not 0 < unit < np.inf:
+    if min(problem.shape) < FEWEST_SYMBOLS or pairs.suits(problem) or not 0 < unit < np.inf:
         return None
     sources, outputs = problem.shape
     # The moves are only a guess, so a forbidden one may count as merely dear.

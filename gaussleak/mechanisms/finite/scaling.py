@@ -17,7 +17,7 @@ from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
 
 # Below this many moves the simplex method is quicker.
-FEWEST_MOVES = 10_000
+FEWEST_MOVES = 200_000
 # Past both of these the simplex method needs minutes to finish what scaling starts.
 MOST_EXACT_MOVES, MOST_EXACT_ROWS = 1_000_000, 8000
 # Scaling stops within this share of the gain from a budget, or of the cost of a target.
