@@ -35,6 +35,9 @@ from .models.laws import Mixture as Mixture
 from .models.mixture import GaussianMixture as GaussianMixture
 from .models.multivariate import MultivariateGaussian as MultivariateGaussian
 from .numerics.normal import q_function as q_function
+from .releasing import Certificate as Certificate
+from .releasing import ColumnFidelity as ColumnFidelity
+from .releasing import Fidelity as Fidelity
 from .releasing import ReleaseResult as ReleaseResult
 from .releasing import release as release
 from .tables import read_table as read_table
@@ -42,3 +45,4 @@ from .tables import write_table as write_table
 from .transformer.estimator import TablePrivatizer as TablePrivatizer
 from .transformer.mechanism import TableMechanism as TableMechanism
 from .transformer.result import AppliedTable as AppliedTable
+from .transformer.tradeoff import task_tradeoff as task_tradeoff

@@ -27,6 +27,7 @@ SECTIONS = {
     "test_extensions": "Beyond the papers: the affine family",
     "test_limit": "Beyond the papers: the limit over all mechanisms",
     "test_multivariate": "Beyond the papers: many dimensions",
+    "test_balanced_groups": "Beyond the papers: balanced groups",
 }
 
 

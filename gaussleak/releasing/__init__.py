@@ -1,7 +1,5 @@
-"""Releasing a table through a shared codebook, with a certificate against every attacker."""
+"""Publishing a table: balanced groups, then a decoder that is blind to the label."""
 
-from gaussleak.releasing.mechanism import TableMechanism
-from gaussleak.releasing.result import ReleaseResult
-from gaussleak.releasing.run import release, tradeoff
+import lazy_loader
 
-__all__ = ["ReleaseResult", "TableMechanism", "release", "tradeoff"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,33 +1,119 @@
-"""The bounds behind a release. docs/guarantees.md gives the argument."""
+"""What the groups give away of a private column. docs/guarantees.md has the proof."""
 
 import math
+from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 
-from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.inputs.arrays import IntArray
 
-# The chance that a certificate is too low.
-RISK = 0.05
-
-
-def best_balanced_accuracy(law: FloatArray) -> float:
-    """What the best attacker reaches when row c of `law` is the law of the release in class c."""
-    return float(law.max(axis=0).sum() / len(law))
+# A row all but names its class if it leaves at most this share of the doubt that the class's share leaves.
+REMAINING_DOUBT = 0.1
 
 
-def margin(counts: IntArray, risk: float = RISK) -> float:
-    """How far a fixed attacker's balanced accuracy can exceed its mean over `counts[c]` rows of each class.
+@dataclass(frozen=True)
+class Certificate:
+    """The exact figures of a release for one private column.
 
-    By Hoeffding's inequality, it is exceeded with probability at most `risk`.
+    Attributes
+    ----------
+    name : hashable
+        The private column.
+    balanced_accuracy : float
+        No attacker's expected balanced accuracy on the released rows is higher.
+    chance_balanced_accuracy : float
+        One over the number of classes.
+    kept_balanced_accuracy : float
+        What the kept columns give away on their own, and so the least that any release could certify.
+    posterior, prior : float
+        The row that gives most away raises the probability of one class from `prior` to `posterior`.
+    exposed_rows : int
+        How many rows all but name their class: they remove nine tenths of the doubt about it, or more.
+    smallest_class : int
+        The number of rows in the rarest class.
+    bands : tuple of str
+        The bands that a measurement was cut into. It is empty for a column of categories.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, gaussleak as gl
+    >>> table = pd.DataFrame({"height": np.linspace(150, 190, 200), "sex": ["f"] * 100 + ["m"] * 100})
+    >>> certificate = gl.release(table, private="sex").certificates["sex"]
+    >>> certificate.balanced_accuracy, certificate.exposed_rows
+    (0.5, 0)
     """
-    return math.sqrt(math.log(1 / risk) / 2 * np.sum(1 / counts)) / len(counts)
+
+    name: Hashable
+    balanced_accuracy: float
+    chance_balanced_accuracy: float
+    kept_balanced_accuracy: float
+    posterior: float
+    prior: float
+    exposed_rows: int
+    smallest_class: int
+    bands: tuple[str, ...]
+
+    @classmethod
+    def _count(
+        cls, name: Hashable, codes: IntArray, groups: IntArray, strata: IntArray, bands: tuple[str, ...]
+    ) -> "Certificate":
+        counts = crosstab(groups, codes, (groups.max() + 1, codes.max() + 1))
+        priors, posteriors = counts.sum(axis=0) / len(codes), counts / counts.sum(axis=1, keepdims=True)
+        group, label = np.unravel_index(np.argmax(posteriors / priors), counts.shape)
+        return cls(
+            name=name,
+            balanced_accuracy=balanced_accuracy(groups, codes),
+            chance_balanced_accuracy=1 / len(priors),
+            kept_balanced_accuracy=balanced_accuracy(strata, codes),
+            posterior=float(posteriors[group, label]),
+            prior=float(priors[label]),
+            exposed_rows=exposed_rows(groups, codes),
+            smallest_class=int(counts.sum(axis=0).min()),
+            bands=bands,
+        )
+
+    @property
+    def maximal_leakage(self) -> float:
+        """The same bound as one on maximal leakage, in nats."""
+        return max(0.0, math.log(self.balanced_accuracy / self.chance_balanced_accuracy))
+
+    @property
+    def pointwise_maximal_leakage(self) -> float:
+        """The most that any one row gives away, in nats: the log of `posterior` over `prior`."""
+        return max(0.0, math.log(self.posterior / self.prior))
 
 
-def population_bound(law: FloatArray, counts: IntArray, risk: float = RISK) -> float:
-    """An upper bound on every attacker, from the class laws on rows that took no part in the channel."""
-    return min(1.0, best_balanced_accuracy(law) + margin(counts, risk))
+def crosstab(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -> IntArray:
+    """How many rows have each pair of codes."""
+    cells = (first * shape[1] + second).astype(np.intp)
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def table_bound(law: FloatArray, redraw: float) -> float:
-    """The bound on the rows that gave `law`, if a draw is thrown away with probability at most `redraw`."""
-    return min(1.0, best_balanced_accuracy(law) / (1 - redraw))
+def balanced_accuracy(groups: IntArray, codes: IntArray) -> float:
+    """(1/G) Σ_g max_c n_gc / n_c: the score of the best guess of the class from the group."""
+    counts = crosstab(groups, codes, (groups.max() + 1, codes.max() + 1))
+    totals = counts.sum(axis=0)
+    guesses = (counts / totals).argmax(axis=1)
+    # Whole people are added up before any division, so that exact balance gives exactly 1/G.
+    right = np.bincount(guesses, counts[np.arange(len(counts)), guesses], len(totals))
+    return float(np.mean(right / totals))
+
+
+def exposed_rows(groups: IntArray, codes: IntArray) -> int:
+    """How many rows are of a class that their group all but names."""
+    counts = crosstab(groups, codes, (groups.max() + 1, codes.max() + 1))
+    doubts = 1 - counts / counts.sum(axis=1, keepdims=True)
+    return int(counts[doubts <= REMAINING_DOUBT * (1 - counts.sum(axis=0) / len(codes))].sum())
+
+
+def shuffled_within(groups: IntArray, rng: np.random.Generator) -> IntArray:
+    """For each row, a place in its group, by a uniform permutation. The certificate rests on this step."""
+    places, shuffled = np.empty_like(groups), rng.permutation(len(groups))
+    places[shuffled[np.argsort(groups[shuffled], kind="stable")]] = np.argsort(groups, kind="stable")
+    return places
+
+
+def rounded_up(bound: float) -> str:
+    """An upper bound to three decimals, which is still one."""
+    return f"{math.ceil(round(bound * 1000, 9)) / 1000:.3f}"

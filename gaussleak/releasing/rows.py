@@ -1,125 +1,129 @@
-"""Checking a user's table, and keeping the rows that can be released."""
+"""Checking a user's table, and giving each column its role."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gaussleak.auditing.rows import MOST_CLASSES
-from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import IntArray
-from gaussleak.releasing.copies import check_copies
-from gaussleak.tables import (
-    as_numbers,
-    check_spelling,
-    column_kind,
-    encode_labels,
-    find_column,
-    is_identifier,
-    split_private,
-)
-from gaussleak.tables.encoding import key
+from gaussleak.tables.columns import find_column
+from gaussleak.tables.people import find_people
+from gaussleak.tables.private import MOST_CLASSES, PrivateColumn, find_columns, joint_classes, private_columns
+from gaussleak.tables.validation import check_distinct, check_releasable
 
-FEWEST_ROWS = 40
-# Squares and sums of larger numbers overflow.
-LARGEST = 1e100
-WEIGHT_RANGE = (1e-6, 1e6)
+FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
-    """The labelled rows of the columns to release. `positions` are their places among all `given` rows."""
+class Rows:
+    """The labelled rows in random order; `positions` are their places among all the rows `given`.
+
+    `table` has the columns to be published, in their first order. `people` is None if each row is a person.
+    """
 
     table: pd.DataFrame
-    labels: IntArray
     positions: IntArray
     given: int
-
-
-@dataclass(frozen=True, eq=False)
-class Rows(Labelled):
-    """Labelled rows that are fit to make a mechanism from."""
-
-    private: Hashable
-    classes: tuple[Any, ...]
-    numeric: list[bool]
-    weights: list[float]
+    private: list[PrivateColumn]
+    id: Hashable | None
+    kept: list[Hashable]
+    dropped: list[Hashable]
+    person: Hashable | None
+    people: IntArray | None
 
     @classmethod
     def of(
         cls,
         table: pd.DataFrame,
-        private: Hashable,
+        private: Any,
+        *,
+        id: Any,
+        keep: Any,
         drop: Any,
-        weights: Mapping[Any, float] | None,
-        allow_copies: bool = False,
+        person: Any,
+        bands: Any,
+        group_size: int,
+        rng: np.random.Generator,
     ) -> "Rows":
-        features, column = split_private(table, private, drop)
-        name = f"the private column {column.name!r}"
-        labels = encode_labels(column, name)
-        positions = np.flatnonzero(labels.codes >= 0)
-        if len(positions) < FEWEST_ROWS:
+        check_distinct("column names", table.columns)
+        hidden = private_columns(table, private, bands)
+        ids = [] if id is None else [find_column(table.columns, id, "id column")]
+        kept = find_columns(table.columns, keep, "kept column")
+        dropped = find_columns(table.columns, drop, "dropped column")
+        names = [column.name for column in hidden]
+        _check_roles({"private": names, "the id": ids, "kept": kept, "dropped": set(dropped) - set(names)})
+        if ids and table[ids[0]].dropna().duplicated().any():
             raise ValueError(
-                f"too few rows: a release needs at least {FEWEST_ROWS} with a label, got {len(positions)}, "
-                "on which no balanced accuracy much below 1 can be certified"
+                f"the id column {ids[0]!r} must differ in every row, since linked rows give more away than the "
+                "certificate says. Keep one row for each person, or name the column as the person (person=, "
+                "--person), which leaves it out"
             )
-        _check_classes(labels.codes, labels.counts, name)
-        for what, texts in (
-            ("column names", [*features, column.name]),
-            (f"labels in {name}", labels.classes),
-        ):
-            if len(set(map(key, texts))) < len(texts):
-                raise ValueError(
-                    f"two {what} differ only in type or spacing, like 1 and '1'; make them differ"
-                )
-        numeric = [check_numbers(values) for _, values in features.items()]
-        kept, codes = features.iloc[positions].reset_index(drop=True), labels.codes[positions]
-        if named := [repr(name) for name, values in kept.items() if is_identifier(values)]:
+        person, people = find_people(table, hidden, dropped + ids, person)
+        if person is not None and person in kept:
+            raise ValueError(f"column {person!r} says who each row is, and cannot be kept")
+        left_out = [*names, *dropped, *([] if person is None or person in ids else [person])]
+        published = table.loc[:, [name not in left_out for name in table]]
+        if len(published.columns) == len(ids) + len(kept):
             raise ValueError(
-                f"identifiers and free text cannot be released. Drop (drop=, --drop): {', '.join(named)}. "
-                "Dates can stay if they have a date type, or are written like 2024-01-31 in a CSV file."
+                "the table has no column besides those that are private, kept, dropped or the id"
             )
-        for _, values in features.items():
-            check_spelling(values, f"column {values.name!r}")
-        if not checks.flag("allow_copies", allow_copies):
-            check_copies(kept, codes)
-        scaled = _weights(features.columns, weights)
-        return cls(kept, codes, positions, len(table), column.name, labels.classes, numeric, scaled)
-
-
-def check_numbers(column: pd.Series) -> bool:
-    """Whether a column holds numbers or times. Infinite and huge ones are refused."""
-    if column_kind(column) in ("category", "boolean"):
-        return False
-    if (huge := abs(as_numbers(column)) > LARGEST).any():
-        raise ValueError(
-            f"column {column.name!r} is beyond ±{LARGEST:g} in row {np.argmax(huge) + 1}; rescale it, or "
-            "make the value missing"
-        )
-    return True
-
-
-def _check_classes(codes: IntArray, counts: IntArray, name: str) -> None:
-    remedy = "Merge rare labels, bin a number into ranges, or delete a row that is not a person"
-    if len(counts) > MOST_CLASSES:
-        raise ValueError(f"{name} may have at most {MOST_CLASSES:,} labels, got {len(counts):,}. {remedy}")
-    if counts.min() < 2:
-        raise ValueError(
-            f"each label in {name} needs at least 2 rows, one to fit and one to certify, but the label in "
-            f"row {np.argmax(codes == counts.argmin()) + 1} has no other. {remedy}"
+        check_releasable(published.drop(columns=ids))
+        labelled = np.flatnonzero(np.all([column.codes >= 0 for column in hidden], axis=0))
+        if len(labelled) < (fewest := max(FEWEST_ROWS, 2 * group_size)):
+            raise ValueError(
+                f"too few rows: a release needs at least {fewest} with a label, got {len(labelled)}"
+            )
+        positions = rng.permutation(labelled)
+        people = pd.factorize(people[positions])[0]
+        return cls(
+            table=published.iloc[positions].reset_index(drop=True),
+            positions=positions,
+            given=len(table),
+            private=[_among(column, positions) for column in hidden],
+            id=ids[0] if ids else None,
+            kept=kept,
+            dropped=dropped,
+            person=person,
+            people=people if people.max() + 1 < len(people) else None,
         )
 
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """The published columns but the id."""
+        return self.table if self.id is None else self.table.drop(columns=[self.id])
 
-def _weights(names: pd.Index, weights: Mapping[Any, float] | None) -> list[float]:
-    if not isinstance(weights, Mapping | pd.Series | None):
-        raise ValueError(f"weights must map column names to numbers, got {type(weights).__name__}")
-    low, high = WEIGHT_RANGE
-    rule = f"from {low:g} to {high:g} (drop a column that does not matter)"
-    found = {}
-    for name, weight in () if weights is None else weights.items():
-        what = f"the weight of {name!r}"
-        checked = checks.numbers(what, weight, rule, lambda v: (v >= low) & (v <= high))
-        found[find_column(names, name, "weighted column")] = checks.scalar(what, checked)
-    return [found.get(name, 1.0) for name in names]
+    @cached_property
+    def joint(self) -> IntArray:
+        joint = joint_classes(np.array([column.codes for column in self.private]))
+        if joint.max() >= MOST_CLASSES:
+            raise ValueError(
+                f"the private columns may make at most {MOST_CLASSES:,} combinations of classes, got "
+                f"{joint.max() + 1:,}; merge rare labels, or use fewer bands"
+            )
+        return joint
+
+    def strata(self, names: list[Hashable]) -> IntArray:
+        """One code for each combination of values in these columns, exactly as they will be published."""
+        codes = [pd.factorize(self.table[name], use_na_sentinel=False)[0] for name in names]
+        return joint_classes(np.array([np.zeros(len(self.table), dtype=np.intp), *codes]))
+
+
+def _check_roles(roles: dict[str, Any]) -> None:
+    seen: dict[Hashable, str] = {}
+    for role, names in roles.items():
+        for name in names:
+            if seen.setdefault(name, role) != role:
+                raise ValueError(f"column {name!r} cannot be both {seen[name]} and {role}")
+
+
+def _among(column: PrivateColumn, rows: IntArray) -> PrivateColumn:
+    """The column on these rows, less the classes that none of them has."""
+    present, codes = np.unique(column.codes[rows], return_inverse=True)
+    if len(present) < 2:
+        raise ValueError(
+            f"the private column {column.name!r} has one class in the rows that have every label"
+        )
+    return replace(column, codes=codes, classes=tuple(column.classes[code] for code in present))

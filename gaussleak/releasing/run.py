@@ -1,139 +1,159 @@
-"""Releasing a table, at one budget or target or over a range of budgets."""
+"""Releasing a table."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from gaussleak.auditing import audit
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import Seed
-from gaussleak.releasing.mechanism import TableMechanism
-from gaussleak.releasing.result import ReleaseResult, shuffled
+from gaussleak.releasing.certificate import Certificate, shuffled_within
+from gaussleak.releasing.columns import Columns
+from gaussleak.releasing.limits import check_id, check_kept, check_limits
+from gaussleak.releasing.result import ReleaseResult, Source
 from gaussleak.releasing.rows import Rows
-from gaussleak.releasing.search import Choice, Search
-from gaussleak.tables.encoding import key
-
-CURVE_POINTS = 8
+from gaussleak.releasing.search import Search
+from gaussleak.tables.columns import check_table
+from gaussleak.tables.seeding import keyed_generator
 
 
 def release(
     table: pd.DataFrame,
     *,
-    private: Hashable,
+    private: Any,
+    id: Hashable | None = None,
+    keep: Any = (),
+    drop: Any = (),
+    bands: Mapping[Any, Any] | None = None,
     budget: float | None = None,
-    max_balanced_accuracy: float | None = None,
-    drop: Any = (),
+    max_balanced_accuracy: float | Mapping[Any, float] | None = None,
     weights: Mapping[Any, float] | None = None,
+    group_size: int = 10,
+    person: Any = None,
     allow_copies: bool = False,
     progress: bool = False,
     rng: Seed = None,
 ) -> ReleaseResult:
-    """Rewrite a table so that its `private` column is hard to guess, and bound every attacker's success.
+    """Rewrite a table so that it hides its `private` columns, and still analyses like the real one.
 
-    Each row is replaced by one drawn from a codebook of valid rows that all classes share. The result's
-    certificate is an upper bound, with 95% confidence, on the balanced accuracy of any guess of the label
-    from one released row. It is an average over people and needs one row for each. It is not differential
-    privacy, and does not cover the other columns, a join with other data, or a second release of the same
-    people.
+    The rows are cut into groups of similar people in which the classes have the table's shares. Each group gets
+    as many new rows near its centre, dealt to its members at random. The certificate is exact for the released
+    rows: no attacker who sees them all has a higher expected balanced accuracy. It does not cover an attacker
+    who already knows something of the individuals, and it is not differential privacy.
 
-    Give exactly one of `budget` and `max_balanced_accuracy`. If it cannot be met, a ValueError says what can.
-    Rows with no label are left out and counted. Identifiers and free text are refused until they are dropped.
+    With neither `budget` nor `max_balanced_accuracy`, the release is as private as whole people allow.
 
-    :param budget: the most distortion allowed in the released rows. That is the mean, over rows and columns,
-        of (change / the column's standard deviation)² for a number, and of 1 for a changed category or a
-        change between missing and present.
-    :param max_balanced_accuracy: the highest certificate allowed. Chance is one over the number of classes.
-    :param drop: a column, or several, to leave out.
-    :param weights: factors on the distortion of columns, by name; the others have 1.
-    :param allow_copies: whether rows that repeat far more often than chance explains are different people.
-        If not, they are refused, since copies of a person make the certificate too low.
-    :param progress: whether to show progress on a terminal.
-    :param rng: a seed is for experiments. Whoever knows it can undo the shuffle.
+    Parameters
+    ----------
+    table : DataFrame
+        A pandas, polars or Arrow table. Rows that lack a private label are left out and counted.
+    private : column name, or a list of them
+        What to hide. A column of numbers with more than 12 different values is cut into bands.
+    id : column name, optional
+        An identifier to pass on untouched. It is audited, and refused if it gives the label away.
+    keep : column names, optional
+        Columns to pass on untouched. The certificate covers them, so it is no lower than their own leak.
+    drop : column names, optional
+        Columns to leave out. Other identifiers and free text are refused until they are dropped.
+    bands : mapping, optional
+        For a private column of numbers or dates, the edges of its bands or their number. The default is 4.
+    budget : float, optional
+        The most distortion allowed. That is the mean, over rows and the columns that may change, of (change /
+        the column's standard deviation)² for a number, and of 1 for a changed category or a changed gap.
+    max_balanced_accuracy : float or mapping, optional
+        The highest certificate allowed, for every private column or by name. A looser limit distorts less.
+    weights : mapping, optional
+        Factors on the distortion of columns, by name. The others have 1.
+    group_size : int
+        The fewest rows in a group, and the fewest people who must hold a value for it to be released.
+    person : column name or False, optional
+        Who each row is, if people have several. By default a dropped column that shows this is noticed.
+    allow_copies : bool
+        Passed on to `TablePrivatizer`, for `result.mechanism`. The release itself is unaffected by copies.
+    progress : bool
+        Whether to show a progress bar on a terminal.
+    rng : int or Generator, optional
+        A seed repeats a run on the same table, and tells nothing to someone who lacks that table.
+
+    Returns
+    -------
+    ReleaseResult
+        The rows to publish in `table`, with their certificate and what they lost.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, gaussleak as gl
+    >>> male = np.arange(600) % 2
+    >>> height = np.random.default_rng(0).normal(163 + 13 * male, 7).round(1)
+    >>> result = gl.release(pd.DataFrame({"height": height, "male": male}), private="male")
+    >>> result.certified_balanced_accuracy
+    0.5
+    >>> bool(abs(result.table.height.std() - height.std()) < 0.2)
+    True
     """
-    if (budget is None) == (max_balanced_accuracy is None):
-        raise ValueError("give exactly one of budget and max_balanced_accuracy")
-    if budget is None:
-        name = "max_balanced_accuracy"
-        limit = checks.scalar(name, checks.probability(name, max_balanced_accuracy))
-    else:
-        limit = checks.scalar("budget", checks.nonnegative("budget", budget))
-    generator, rows = checks.generator(rng), Rows.of(table, private, drop, weights, allow_copies)
-    with _bar("Fitting", progress, unit=" channels") as bar:
-        choice = Search(rows, budget is not None, generator, bar.update).choose(limit)
-    return _draw(rows, choice, np.inf if budget is None else limit, progress, generator)
-
-
-def tradeoff(
-    table: pd.DataFrame,
-    *,
-    private: Hashable,
-    budgets: ArrayLike | None = None,
-    drop: Any = (),
-    weights: Mapping[Any, float] | None = None,
-    allow_copies: bool = False,
-    progress: bool = False,
-    rng: Seed = None,
-) -> pd.DataFrame:
-    """Trial releases at several budgets, with a line of figures for each.
-
-    The columns are `budget`, `distortion`, `certified_balanced_accuracy`, and the best attacker's
-    `balanced_accuracy` with its interval from `low` to `high`. The first line is the raw table, which has no
-    certificate. The certificates hold all at once. Budgets that cannot be met are left out, and the default
-    ones run from the least possible to where little more is hidden.
-    """
-    if budgets is not None:
-        budgets = np.unique(checks.dimensions("budgets", checks.nonnegative("budgets", budgets), 1))
-    generator, rows = checks.generator(rng), Rows.of(table, private, drop, weights, allow_copies)
-    with _bar("Fitting", progress, unit=" channels") as bar:
-        search = Search(rows, True, generator, bar.update)
-        least, most = search.budget_range()
-    wanted = least + (most - least) * np.linspace(0, 1, CURVE_POINTS) ** 2 if budgets is None else budgets
-    if wanted.max() < least:
-        search.choose(wanted.max())  # raises, with the least budget
-
-    def attack(released: pd.DataFrame, labels: np.ndarray) -> dict[str, float]:
-        report = audit(released, labels, columns=False, rng=generator)
-        return {
-            "balanced_accuracy": report.balanced_accuracy,
-            "low": report.interval[0],
-            "high": report.interval[1],
-        }
-
-    shared = {"chance_balanced_accuracy": 1 / len(rows.classes)}
-    raw = {"budget": 0.0, "distortion": 0.0, "certified_balanced_accuracy": np.nan}
-    lines = [raw | attack(rows.table, rows.labels) | shared]
-    for budget in _bar("Releasing", progress, iterable=np.unique(wanted[wanted >= least])):
-        result = _draw(rows, search.choose(budget), budget, False, generator)
-        figures = {name: getattr(result, name) for name in ("distortion", "certified_balanced_accuracy")}
-        labels = rows.labels[np.searchsorted(rows.positions, result.order)]
-        lines.append({"budget": budget} | figures | attack(result.table, labels) | shared)
-    return pd.DataFrame(lines)
-
-
-def _draw(
-    rows: Rows, choice: Choice, budget: float, progress: bool, rng: np.random.Generator
-) -> ReleaseResult:
-    lottery = choice.lottery
-    # A draw over budget has a known small chance, which the certificate has paid for.
-    while lottery.distortion(drawn := lottery.draw(rng)) > budget:
-        pass
-    mechanism = TableMechanism(
-        private=key(rows.private),
-        classes=tuple(map(key, rows.classes)),
-        certified_balanced_accuracy=choice.bound,
-        distortion=lottery.expected_distortion,
-        schema=lottery.schema,
-        channels=tuple(choice.channels),
-        shares=lottery.shares,
-        prior=np.bincount(rows.labels) / len(rows.labels),
-        law=lottery.law(rows.labels),
+    if budget is not None and max_balanced_accuracy is not None:
+        raise ValueError("give at most one of budget and max_balanced_accuracy")
+    if budget is not None:
+        budget = checks.scalar("budget", checks.nonnegative("budget", budget))
+    table, group_size = check_table(table), checks.count("group_size", group_size, least=2)
+    generator, roles = keyed_generator(rng, table), {"id": id, "keep": keep, "drop": drop, "person": person}
+    rows = Rows.of(table, private, **roles, bands=bands, group_size=group_size, rng=generator)
+    limits = check_limits(max_balanced_accuracy, rows)
+    check_kept(rows, limits)
+    columns = Columns.of(rows, weights, group_size, generator)
+    total, hidden = None if budget is not None else len(rows.table), None if progress else True
+    with tqdm(desc="Releasing", total=total, unit=" rows", leave=False, delay=1, disable=hidden) as bar:
+        search = Search(rows, columns, group_size, bar.update, generator)
+        if budget is not None:
+            draft = search.within(budget)
+        else:
+            draft = search.draft(None if limits is None else np.where(np.isnan(limits), search.least, limits))
+    certificates = {
+        column.name: Certificate._count(
+            column.name, column.codes, draft.groups, search.strata, column.classes if column.edges else ()
+        )
+        for column in rows.private
+    }
+    id_audits = check_id(rows, certificates, generator)
+    released = np.asfortranarray(draft.decoded[shuffled_within(draft.groups, generator)])
+    distortion = float(columns.costs(released).mean())
+    if budget is not None and distortion > budget:
+        raise RuntimeError(f"the random shuffle passed the budget of {budget:g}; give it a little more room")
+    settings = {
+        "budget": budget,
+        "max_balanced_accuracy": max_balanced_accuracy,
+        "bands": bands,
+        "weights": weights,
+        "allow_copies": checks.flag("allow_copies", allow_copies),
+        "person": False if person is False else rows.person,
+    }
+    source = Source(table, rows, columns, search.copies, released, group_size, settings, generator.bytes(32))
+    return ReleaseResult(
+        table=_published(rows, columns, released),
+        order=rows.positions,
+        groups=draft.groups,
+        distortion=distortion,
+        certificates=certificates,
+        id_audits=id_audits,
+        _source=source,
     )
-    return shuffled(mechanism, rows, lottery, drawn, choice.bound, progress, rng)
 
 
-def _bar(title: str, progress: bool, **options: Any) -> tqdm:
-    return tqdm(desc=title, leave=False, delay=1, disable=None if progress else True, **options)
+def _published(rows: Rows, columns: Columns, released: np.ndarray) -> pd.DataFrame:
+    """The released values in their columns' own types, with the id and the kept columns in their places."""
+    schema, names = columns.schema, rows.features.columns
+    decoded = {
+        names[j]: schema.columns[j].decode(released[:, j], schema.examples[j]) for j in columns.changed
+    }
+    parts = [decoded[name] if name in decoded else _without_unused(rows.table[name]) for name in rows.table]
+    return pd.DataFrame(dict(enumerate(parts))).set_axis(rows.table.columns, axis=1)
+
+
+def _without_unused(column: pd.Series) -> pd.Series:
+    """A categorical's type could list the ids of rows that were left out, or the ids in the table's order."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    column = column.cat.remove_unused_categories()
+    return column if column.cat.ordered else column.cat.reorder_categories(column.dropna().unique().tolist())

@@ -1,190 +1,129 @@
-"""Certifying the candidates, and choosing a mixture of them.
+"""Finding the groups and their rows: as private as whole people allow, or to a limit or a budget."""
 
-Every candidate in the grid is paid for, whether or not it is built. So the search may look at all rows, at
-the budget and at the target, and any mixture that it picks is covered.
-"""
-
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linprog
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.releasing import certificate
-from gaussleak.releasing.channel import Lottery, WordChannel
-from gaussleak.releasing.grid import Grid
+from gaussleak.releasing.apportionment import Census
+from gaussleak.releasing.certificate import balanced_accuracy, crosstab, shuffled_within
+from gaussleak.releasing.columns import Columns
+from gaussleak.releasing.decoder import Decoder
+from gaussleak.releasing.exchange import Allowance
+from gaussleak.releasing.groups import group_and_decode
+from gaussleak.releasing.repair import Copies, repair
 from gaussleak.releasing.rows import Rows
-from gaussleak.tables.schema import Schema
 
-FITTING_SHARE = 0.5
-# One fixed row can buy any certificate above chance, but a table made mostly of it is no release.
-MOST_CONSTANT = 0.5
-# A larger codebook that gains less than this ends the search.
-LEAST_GAIN = 1e-4
-# Beyond the tolerance of the linear programme.
-SLACK = 2e-7
+BUDGET_TRIES = 5
+# The search ends when a draft uses this share of the budget.
+NEAR_ENOUGH = 0.985
+TRIAL_SHUFFLES = 8
+# The last shuffle is never redrawn, so a budget leaves room for this many of its standard deviations.
+SHUFFLE_MARGIN = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A channel, its rows' cells, its certificate, and its cost.
-
-    Under a budget, the cost is a distortion that a draw is unlikely to exceed; else it is the expected one.
-    """
-
-    channel: WordChannel
-    cells: IntArray
-    bound: float
-    cost: float
+class BudgetError(ValueError):
+    """A budget below the least distortion of any release."""
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    """A mixture of channels with its certificate."""
+class Draft:
+    """Each row's group, and the decoded rows of each group, which are yet to be shuffled among its members."""
 
-    channels: list[WordChannel]
-    lottery: Lottery
-    bound: float
+    groups: IntArray
+    decoded: FloatArray
 
 
+@dataclass(frozen=True, eq=False)
 class Search:
-    """One split of a table, with the candidates certified so far. `tick` is called for each new one.
+    """`advance` is told how many more rows are done."""
 
-    `by_budget` says whether the limit to come is a budget, or a target for the certificate.
-    """
+    rows: Rows
+    columns: Columns
+    group_size: int
+    advance: Callable[[int], object]
+    rng: np.random.Generator
 
-    def __init__(
-        self, rows: Rows, by_budget: bool, rng: np.random.Generator, tick: Callable[[], object] = lambda: None
-    ) -> None:
-        self.labels, self.by_budget, self.tick = rows.labels, by_budget, tick
-        self.fitting, self.held_out = split(rows.labels, rng)
-        self.counts = np.bincount(rows.labels[self.held_out])
-        fitted = Schema.fit(rows.table.iloc[self.fitting], dict(zip(rows.table, rows.weights, strict=True)))
-        self.values = fitted.values(rows.table)
-        # Distortion is reported in the whole table's standard deviations, which no candidate sees.
-        self.schema = fitted.measured_on(self.values)
-        seeded = np.random.default_rng(rng.integers(2**63))
-        self.grid = Grid(fitted, self.values[self.fitting], self.labels[self.fitting], self.counts, seeded)
-        # The chance of a draw over budget. It is charged to the bounds on this table, which need no margin.
-        self.redraw = min(0.05, certificate.margin(self.counts) / 2) if by_budget else 0.0
-        self.constant = self._certify(self.grid.constant(), risk=1)
-        self.candidates: dict[tuple[int, int], Candidate] = {}
+    @cached_property
+    def strata(self) -> IntArray:
+        return self.rows.strata(self.rows.kept)
 
-    def choose(self, limit: float) -> Choice:
-        """The mixture with the lowest certificate within a budget, or the cheapest within a target."""
-        self._explore(limit)
-        return self._for_budget(limit) if self.by_budget else self._for_target(limit)
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies(self.columns, self.rows.people)
 
-    def budget_range(self) -> tuple[float, float]:
-        """The least budget that can be met, and one past which little more is hidden."""
-        plain = (self.candidate(size, len(self.grid.levels) - 1) for size in range(len(self.grid.sizes)))
-        least = min(candidate.cost for candidate in plain)
-        return least, max(least, self.candidate(max(0, len(self.grid.sizes) - 5), 0).cost)
+    @cached_property
+    def least(self) -> FloatArray:
+        """Each private column's certificate by default."""
+        return self._census.default.certificates
 
-    def candidate(self, size: int, level: int) -> Candidate:
-        if (size, level) not in self.candidates:
-            channel = self.grid.channel(size, level)
-            self.candidates[size, level] = self._certify(channel, certificate.RISK / len(self.grid))
-            self.tick()
-        return self.candidates[size, level]
+    def draft(self, limits: FloatArray | None = None) -> Draft:
+        """A draft whose certificates are within the `limits`, if any."""
+        plan, allowances = self._census.apportion(limits), []
+        if limits is not None and (limits > plan.certificates + 1e-9).any():
+            for column, total, spare in zip(
+                self.rows.private, self._census.totals, limits - plan.certificates, strict=True
+            ):
+                allowances.append(Allowance(column.codes, 1 / (len(total) * total), spare - 1e-10))
+        layout = self.rows.joint, self.strata, plan, allowances
+        groups, decoded = group_and_decode(self._decoder, *layout, self.advance, self.rng)
+        repair(self.columns.rounded(decoded), groups, self.columns, self.copies, self.group_size, self.rng)
+        return Draft(groups, decoded)
 
-    def _certify(self, channel: WordChannel, risk: float) -> Candidate:
-        cells = channel.cells.find(self.grid.schema, self.values, self.labels)
-        lottery = Lottery(self.schema, self.values, [channel], [cells], np.ones(1))
-        bound = max(
-            certificate.population_bound(lottery.law(self.labels, self.held_out), self.counts, risk),
-            certificate.table_bound(lottery.law(self.labels, self.fitting), self.redraw),
-            certificate.table_bound(lottery.law(self.labels), self.redraw),
-        )
-        cost = lottery.ceiling(self.redraw) if self.by_budget else lottery.expected_distortion
-        return Candidate(channel, cells.astype(np.int32), bound, cost)
-
-    def _explore(self, limit: float) -> None:
-        """Build the two levels around the limit at each size, until a larger size stops helping."""
-
-        def too_private(size: int, level: int) -> bool:
-            candidate = self.candidate(size, level)
-            return candidate.cost > limit if self.by_budget else candidate.bound <= limit
-
-        top = len(self.grid.levels) - 1
-        level, record = top if self.by_budget else 0, math.inf
-        for size in range(len(self.grid.sizes)):
-            rising = too_private(size, level)
-            while level != (top if rising else 0) and too_private(size, level) == rising:
-                level += 1 if rising else -1
-            self.candidate(size, level)
-            value, _ = self._best(limit, size)
-            # A budget out of reach needs a larger codebook, but a target out of reach does not.
-            if value >= record * (1 - LEAST_GAIN) and (value < math.inf or (size and not self.by_budget)):
-                return
-            record = value
-
-    def _best(self, limit: float, largest: float = math.inf) -> tuple[float, dict[Candidate, float]]:
-        """The least certificate or cost of a mixture that keeps the other within `limit`, and its shares."""
-        options = [self.constant, *(one for (size, _), one in self.candidates.items() if size <= largest)]
-        bounds, costs = np.array([(option.bound, option.cost) for option in options]).T
-        aims, limited = (bounds, costs) if self.by_budget else (costs, bounds)
-        solved = linprog(
-            # Of equal answers, take the one that uses least of the limit.
-            aims + 1e-6 * limited,
-            A_ub=[limited],
-            b_ub=[limit if self.by_budget else limit - SLACK],
-            A_eq=np.ones((1, len(options))),
-            b_eq=[1],
-            bounds=[(0, MOST_CONSTANT)] + [(0, 1)] * (len(options) - 1),
-        )
-        if not solved.success:
-            return math.inf, {}
-        return float(aims @ solved.x), {one: x for one, x in zip(options, solved.x, strict=True) if x > 1e-9}
-
-    def _for_budget(self, budget: float) -> Choice:
-        cheapest = min(self.candidates.values(), key=lambda candidate: candidate.cost)
-        if cheapest.cost > budget:
-            raise ValueError(
-                f"a budget of {budget:g} cannot be met. Each released row stands for many, so that no "
-                "one's own values pass through, and on this table that alone needs about "
-                f"{_round_up(cheapest.cost)}"
+    def within(self, budget: float) -> Draft:
+        """The most private draft found whose distortion is within the budget."""
+        best = self.draft()
+        if (strict := self._ceiling(best)) <= budget:
+            return best
+        best = self.draft(np.ones(len(self.least)))
+        if (loose := self._ceiling(best)) > budget:
+            raise BudgetError(
+                f"a budget of {budget:g} cannot be met. No one's own values pass through, and on this table "
+                f"that alone needs about {1.15 * min(loose, strict):.3g}"
             )
-        aim = budget
-        # Mixing adds chance of its own, so the mixture is checked as a whole.
-        while aim > cheapest.cost:
-            choice = self._mix(self._best(aim)[1])
-            if (excess := choice.lottery.ceiling(self.redraw) - budget) <= 0:
-                return choice
-            aim -= 1.1 * excess + 1e-3 * budget
-        return self._mix({cheapest: 1.0})
+        most = np.array([balanced_accuracy(best.groups, column.codes) for column in self.rows.private])
+        # The root of the distortion falls about linearly with the root of the share of the way to `most`.
+        (low, above), (high, below) = (0.0, strict), (1.0, loose)
+        for _ in range(BUDGET_TRIES):
+            if below >= NEAR_ENOUGH * budget:
+                break
+            aim = (1 + NEAR_ENOUGH) / 2 * budget
+            middle = low + (high - low) * np.clip(
+                (above**0.5 - aim**0.5) / (above**0.5 - below**0.5), 0.1, 0.9
+            )
+            draft = self.draft(self.least + middle**2 * np.maximum(most - self.least, 0))
+            if (ceiling := self._ceiling(draft)) <= budget:
+                best, high, below = draft, middle, ceiling
+            else:
+                low, above = middle, ceiling
+        return best
 
-    def _for_target(self, target: float) -> Choice:
-        if (shares := self._best(target)[1]) and (choice := self._mix(shares)).bound <= target:
-            return choice
-        lowest = min(candidate.bound for candidate in self.candidates.values())
-        reach = MOST_CONSTANT * self.constant.bound + (1 - MOST_CONSTANT) * lowest
-        raise ValueError(
-            f"a balanced accuracy of {target:g} cannot be certified: about {_round_up(reach)} can be "
-            f"reached, and chance is {1 / len(self.counts):.3g}. More rows bring the two closer; the "
-            f"smallest class has {np.bincount(self.labels).min():,}"
+    def _ceiling(self, draft: Draft) -> float:
+        """A distortion that the last shuffle all but surely stays under, judged by other shuffles."""
+        shuffles = (shuffled_within(draft.groups, self.rng) for _ in range(TRIAL_SHUFFLES))
+        costs = np.array([self.columns.costs(draft.decoded[places]) for places in shuffles])
+        by_group = np.array([np.bincount(draft.groups, cost) for cost in costs])
+        variance = max(parts.var(axis=0, ddof=1).sum() for parts in (costs, by_group))
+        return float(costs.mean() + SHUFFLE_MARGIN * np.sqrt(variance) / costs.shape[1])
+
+    @cached_property
+    def _census(self) -> Census:
+        joint = self.rows.joint
+        people = crosstab(self.strata, joint, (self.strata.max() + 1, joint.max() + 1))
+        firsts = np.unique(joint, return_index=True)[1]
+        return Census(
+            people, np.array([column.codes[firsts] for column in self.rows.private]), self.group_size
         )
 
-    def _mix(self, shares: dict[Candidate, float]) -> Choice:
-        weights: FloatArray = np.array(list(shares.values())) / sum(shares.values())
-        channels = [one.channel for one in shares]
-        lottery = Lottery(self.schema, self.values, channels, [one.cells for one in shares], weights)
-        # The best attacker's accuracy is convex in the channel.
-        return Choice(channels, lottery, float(weights @ [one.bound for one in shares]))
-
-
-def split(labels: IntArray, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
-    """The fitting rows, in random order, and the certifying rows: a random share of each class."""
-    order = rng.permutation(len(labels))
-    fits = np.zeros(len(labels), dtype=bool)
-    for label in range(labels.max() + 1):
-        members = order[labels[order] == label]
-        fits[members[: max(1, int(FITTING_SHARE * len(members)))]] = True
-    return order[fits[order]], np.flatnonzero(~fits)
-
-
-def _round_up(value: float) -> str:
-    step = 10.0 ** (math.floor(math.log10(value)) - 2)
-    return f"{math.ceil(value / step) * step:.3g}"
+    @cached_property
+    def _decoder(self) -> Decoder:
+        """People of a class too rare to balance are grouped as if each were a random other row."""
+        columns, pairs = self.columns, zip(self.rows.private, self._census.too_rare, strict=True)
+        real, stand_ins = columns.real, columns.stand_ins
+        if len(rare := np.flatnonzero(np.any([marks[column.codes] for column, marks in pairs], axis=0))):
+            sources = np.arange(len(real))
+            sources[rare] = shuffled_within(self.strata, self.rng)[rare]
+            real, stand_ins = real[sources], stand_ins[sources]
+        return Decoder(columns.variables, columns.rules, real, stand_ins, self.group_size)

@@ -1,93 +1,161 @@
 """A release in plain words."""
 
-import math
 import textwrap
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterable, Iterator
 
 from gaussleak.auditing.report import printable
-from gaussleak.inputs.arrays import IntArray
-from gaussleak.releasing.certificate import RISK
-
-if TYPE_CHECKING:
-    from gaussleak.releasing.result import ReleaseResult
+from gaussleak.releasing.certificate import Certificate, rounded_up
+from gaussleak.releasing.fidelity import ColumnFidelity
+from gaussleak.releasing.findings import Findings
 
 SHOWN_COLUMNS = 12
-# A class with fewer rows than this, and than a tenth of the largest, rules the certificate's margin.
-FEW_ROWS = 100
 # From this balanced accuracy on its own, a column is as good as a copy of the label.
 GIVEAWAY = 0.95
+# Groups of this many times the least size are worth a remark.
+LARGE_GROUPS = 3
+LIMITS = (
+    "The certificate is exact for these rows, as an average over people and over the random shuffle. It does not "
+    "cover an attacker who already knows something of the individuals, or who joins these rows to other data on "
+    "them or to a second release. It is not differential privacy."
+)
 
 
-def summarise(result: "ReleaseResult", counts: IntArray, fitted_here: bool) -> str:
-    """`counts` has the rows of each class, and `fitted_here` says whether the mechanism came from them."""
-    opening = f"Released {result.rows:,} rows, shuffled, at distortion {result.distortion:.3g}."
-    if result.unlabelled_rows:
-        opening += f"\nLeft out {result.unlabelled_rows:,} with no label."
-    tables = "\n".join(_accuracies(result)), "\n".join(_columns(result))
-    notes = (textwrap.fill(note, 100) for note in (*_advice(result, counts), *_caveats(result, fitted_here)))
-    return "\n\n".join([opening, *tables, *notes])
+def summarise(found: Findings) -> str:
+    blocks = [_wrapped(opening(found))]
+    for certificate in found.certificates.values():
+        blocks.append(
+            "\n".join([*_accuracies(found, certificate), _wrapped(*privacy_notes(found, certificate))])
+        )
+    blocks += [
+        "\n".join(_fidelity(found)),
+        "\n".join(_columns(found)),
+        _wrapped(*losses(found)),
+        _wrapped(LIMITS),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
-def _accuracies(result: "ReleaseResult") -> Iterator[str]:
-    yield f"How well {result.mechanism.private!r} can be guessed from a row (balanced accuracy):"
-    for when, report in (("before", result.raw_audit), ("after", result.audit)):
-        if report:
+def opening(found: Findings) -> str:
+    least, most = found.group_sizes
+    sizes = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    groups = f"{found.groups:,} groups" if found.groups > 1 else "one group"
+    text = f"Released {found.rows:,} rows, shuffled, at distortion {found.distortion:.3g}, in {groups} of {sizes}."
+    if found.unlabelled_rows:
+        text += f" Left out {found.unlabelled_rows:,} with no label."
+    if found.people < found.rows:
+        text += (
+            f" Column {found.person!r} shows that the rows are those of {found.people:,} people. The certificate "
+            "is for rows that cannot be linked to one another."
+        )
+    return text
+
+
+def privacy_notes(found: Findings, certificate: Certificate) -> Iterator[str]:
+    """Sentences on what is known of one private column, besides its figures."""
+    name, raw = certificate.name, found.raw_audits[certificate.name]
+    exposed = f"{certificate.exposed_rows:,} rows all but name their class"
+    yield (
+        f"The row that gives most away raises the probability of a class from {certificate.prior:.3g} to "
+        f"{certificate.posterior:.3g}. {exposed if certificate.exposed_rows else 'No row all but names its class'}."
+    )
+    if certificate.bands:
+        yield f"What is hidden is its band: {', '.join(certificate.bands)}. The place within a band is not."
+    if found.kept:
+        leak = rounded_up(certificate.kept_balanced_accuracy)
+        yield f"The kept columns, {_listed(found.kept)}, give {leak} on their own, which the certificate includes."
+    if found.id is not None:
+        report = found.id_audits.get(name)
+        result = (
+            f"Attackers scored {report.balanced_accuracy:.3f} on it"
+            if report
+            else "It has too few rows to audit"
+        )
+        yield f"The certificate assumes that the id, {found.id!r}, says nothing. {result}."
+    rarest = f"The rarest class has {certificate.smallest_class:,} of the rows"
+    if certificate.smallest_class < min(found.groups, found.group_size):
+        yield (
+            f"{rarest}, too few to put one in every group, and that raises the certificate. Merge rare labels, "
+            "or give a lower limit for larger groups."
+        )
+    elif (
+        found.rows > LARGE_GROUPS * found.group_size * found.groups
+        and certificate.smallest_class < 2 * found.groups
+    ):
+        yield f"{rarest}, which makes the groups large. Merging rare labels, or a looser limit, distorts less."
+    if raw and raw.classes * certificate.chance_balanced_accuracy < 0.999:
+        yield (
+            f"The attackers were scored on the {raw.classes} classes with enough rows, where chance is "
+            f"{raw.chance_balanced_accuracy:.3f}, so their figures do not compare with the certificate."
+        )
+    if raw and (copies := [column.name for column in raw.columns if column.balanced_accuracy >= GIVEAWAY]):
+        yield f"These columns gave the label away on their own, so little is left of them: {_listed(copies)}."
+
+
+def losses(found: Findings) -> Iterator[str]:
+    """Sentences on what the release lacks."""
+    columns = found.fidelity.columns.items()
+    lost = [
+        f"{c.lost_categories:,} of {name!r} ({c.lost_rows:,} of the rows)"
+        for name, c in columns
+        if c.lost_categories
+    ]
+    outliers = [f"{c.outliers:,} of {name!r}" for name, c in columns if c.outliers]
+    yield f"Rare categories vanished: {_some(lost)}." if lost else "No category vanished."
+    if outliers:
+        yield f"Extreme values vanished, which changes means and spreads: {_some(outliers)}."
+    yield "The private columns are not in the release, so no analysis can adjust for them."
+
+
+def retained(column: ColumnFidelity) -> str:
+    if column.categorical:
+        return f"{column.retained:.0%} keep their category"
+    return f"correlation of {column.retained:.2f} with their own value"
+
+
+def _accuracies(found: Findings, certificate: Certificate) -> Iterator[str]:
+    yield f"How well {certificate.name!r} can be guessed from a row (balanced accuracy):"
+    for when, reports in (("before", found.raw_audits), ("after", found.audits)):
+        if report := reports[certificate.name]:
             low, high = report.interval
             figure = f"{report.balanced_accuracy:.3f}  (95% interval {low:.3f} to {high:.3f})"
             yield f"  {when + ', best attacker tried':29}{figure}"
-    bound = _round_up(result.certified_balanced_accuracy)
-    yield f"  {'after, any attacker':29}{bound}  (at most, with {1 - RISK:.0%} confidence)"
-    yield f"  {'by chance':29}{result.chance_balanced_accuracy:.3f}"
+    yield f"  {'after, any attacker':29}{rounded_up(certificate.balanced_accuracy)}  (at most; exact for these rows)"
+    yield f"  {'by chance':29}{certificate.chance_balanced_accuracy:.3f}"
 
 
-def _columns(result: "ReleaseResult") -> Iterator[str]:
-    changes, categories = result.column_distortions, result.mechanism.categories
-    names = sorted(filter(changes.get, changes), key=lambda name: -changes[name])[:SHOWN_COLUMNS]
-    if not names:
-        yield "No value was changed."
-        return
-    title = "Columns that changed most"
-    width = max(len(printable(name)) for name in [title, *names])
-    yield f"{title:{width}}  distortion  released as"
-    for name in names:
-        kind = f"category, one of {len(categories[name])}" if name in categories else "number or date"
-        yield f"{printable(name):{width}}  {changes[name]:10.3f}  {kind}"
-
-
-def _advice(result: "ReleaseResult", counts: IntArray) -> Iterator[str]:
-    before, after = result.raw_audit, result.audit
-    if before and after and after.leak_found:
-        chance = after.chance_balanced_accuracy
-        if after.balanced_accuracy - chance > (before.balanced_accuracy - chance) / 2:
-            yield "Most of the leak remains. A larger budget, or a lower target, hides more."
-    if before and (copies := [repr(c.name) for c in before.columns if c.balanced_accuracy >= GIVEAWAY]):
-        yield f"Dropping columns that give the label away on their own saves budget: {', '.join(copies)}."
-    if 0 < counts.min() < min(FEW_ROWS, counts.max() / 10):
-        yield f"The bound is loose because one label has only {counts.min()} rows. Merge rare labels."
-    if after and after.classes < len(result.mechanism.classes):
-        yield (
-            f"The attackers were scored on the {after.classes} labels with enough rows, where chance is "
-            f"{after.chance_balanced_accuracy:.3f}, so their figures do not compare with the bound."
-        )
-
-
-def _caveats(result: "ReleaseResult", fitted_here: bool) -> Iterator[str]:
-    if fitted_here and result.audit:
-        yield (
-            "Rely on the bound. The attack after release is flattered: the mechanism was fitted to balance "
-            "half of these rows, so attackers score less on them than on new people, at times below chance."
-        )
-    if result.certified_balanced_accuracy > (fitted := result.mechanism.certified_balanced_accuracy):
-        yield (
-            "If these rows come from the population that the mechanism was fitted on, its own bound of "
-            f"{_round_up(fitted)} applies too. New rows certify less when they are few or different."
-        )
+def _fidelity(found: Findings) -> Iterator[str]:
+    fidelity = found.fidelity
+    furthest = max(fidelity.columns, key=lambda name: fidelity.columns[name].distance)
+    yield "What an analyst would find changed:"
+    yield f"  distributions  by at most {fidelity.largest_distance:.3f} ({printable(furthest)})"
+    if pair := fidelity.correlation_columns:
+        yield f"  correlations   by at most {fidelity.correlation_change:.3f} ({' and '.join(map(printable, pair))})"
+    yield f"  realism        trees tell released rows from real ones at {fidelity.discriminator:.3f}; chance is 0.500"
+    yield f"  distinct rows  {fidelity.distinct_after:,}, from {fidelity.distinct_before:,}"
     yield (
-        "The bound is an average over people, with one row for each. It does not hold if released rows are "
-        "joined to other data on the same people, or to a second release. It is not differential privacy."
+        f"  matches        {fidelity.matching_share:.1%} of released rows equal a real one, as "
+        f"{fidelity.fresh_matching_share:.1%} of new people's would"
     )
 
 
-def _round_up(bound: float) -> str:
-    return f"{math.ceil(round(bound * 1000, 9)) / 1000:.3f}"
+def _columns(found: Findings) -> Iterator[str]:
+    columns = found.fidelity.columns
+    names = sorted(columns, key=lambda name: -columns[name].distortion)[:SHOWN_COLUMNS]
+    title = "Columns that changed most"
+    width = max(len(printable(name)) for name in [title, *names])
+    yield f"{title:{width}}  distortion  what is kept of each person"
+    for name in names:
+        yield f"{printable(name):{width}}  {columns[name].distortion:10.3f}  {retained(columns[name])}"
+
+
+def _listed(names: Iterable[Hashable]) -> str:
+    return _some(list(map(repr, names)))
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - SHOWN_COLUMNS:,} more" if len(items) > SHOWN_COLUMNS else ""
+    return ", ".join(items[:SHOWN_COLUMNS]) + more
+
+
+def _wrapped(*sentences: str) -> str:
+    return textwrap.fill(" ".join(sentences), 100, break_on_hyphens=False)

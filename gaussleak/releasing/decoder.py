@@ -1,0 +1,160 @@
+"""From groups to rows that lie near the groups' centres, and have the table's distribution.
+
+The categories are drawn first. Each number then has a target: its group's centre, plus a little of a residual
+from another group. Several passes correct the targets and draw the numbers again, until these have the real
+covariance. No step sees a label.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.releasing.categories import Margin, draw_categories
+from gaussleak.releasing.numbers import ROWS_PER_LEAF, Tree, draw_numbers
+from gaussleak.releasing.points import Points, Singles
+from gaussleak.releasing.regression import Regression, covariance
+from gaussleak.releasing.rules import Rules
+from gaussleak.releasing.variables import Variables
+
+RESIDUAL_SHARE = 0.2
+# A residual comes from a group that is at most this far away in the order of bisection.
+NEIGHBOURS = 4
+# Small tables get more passes than the least, up to this many cells in all.
+FEWEST_PASSES, MOST_PASSES, PASS_CELLS = 3, 12, 200_000
+MOST_MARGINS, ROUGH_MARGINS = 20, 2
+MOST_PREDICTORS = 16
+# In a table with more numbers than this, one that hardly repeats gets no tree.
+MOST_TREES = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """Draws rows like the `real` ones, with numbers from their `stand_ins`. Both hold all the variables."""
+
+    variables: Variables
+    rules: Rules
+    real: FloatArray
+    stand_ins: FloatArray
+    group_size: int
+
+    @cached_property
+    def points(self) -> Points:
+        return self.variables.points(self.real)
+
+    def draw(self, groups: IntArray, rng: np.random.Generator, *, rough: bool = False) -> FloatArray:
+        """A row for each place in the groups. A `rough` draw has few margins, one pass and no trees."""
+        variables, drawn = self.variables, self.real.copy(order="F")
+        centres = self._centres(groups)
+        for j in variables.drawn:
+            if variables.levels[j]:
+                shares = centres[:, variables.spans[j]][:, : variables.common[j]] / variables.lengths[j]
+                margins = [
+                    self._margin(k, j, drawn)
+                    for k in self._predictors(j, ROUGH_MARGINS if rough else MOST_MARGINS)
+                ]
+                drawn[:, j] = draw_categories(shares, self.real[:, j].astype(np.intp), groups, margins, rng)
+        for j in self._numbers:
+            drawn[:, j] = variables.means[j]
+        gaps = drawn[:, variables.columns :].astype(bool)
+        drawn[:, variables.gapped] = np.where(gaps, np.nan, drawn[:, variables.gapped])
+        return (
+            self._with_numbers(drawn, self._targets(centres, groups, rng), rough) if self._numbers else drawn
+        )
+
+    def _centres(self, groups: IntArray) -> Singles:
+        """A group that is too small, for want of others with its kept values, is made up with average rows."""
+        sizes = np.bincount(groups)
+        own = np.minimum(1, sizes / self.group_size).astype(np.float32)[:, None]
+        centres = self.points.means(groups, len(sizes))
+        average = (sizes / len(groups)).astype(np.float32) @ centres
+        return own * centres + (1 - own) * average
+
+    def _targets(self, centres: Singles, groups: IntArray, rng: np.random.Generator) -> Singles:
+        free, sources = self._regression.free, _neighbours(groups, rng)
+        centres = centres[:, free]
+        residuals = self.points.numbers[np.ix_(sources, free)] - centres[groups[sources]]
+        # A trace of noise settles ties, which would otherwise follow the order of the rows.
+        noise = 1e-5 * rng.standard_normal(residuals.shape, dtype=np.float32)
+        return centres[groups] + np.float32(RESIDUAL_SHARE) * residuals + noise
+
+    def _with_numbers(self, drawn: FloatArray, targets: Singles, rough: bool) -> FloatArray:
+        regression, coordinates = self._regression, self.variables.points(drawn).dense()
+        coordinates[:, regression.free] = targets
+        given, found, best, least = coordinates[:, regression.given], covariance(coordinates), drawn, np.inf
+        for step in range(np.clip(PASS_CELLS // drawn.size, FEWEST_PASSES, MOST_PASSES)):
+            gain = np.float32(1 if step < FEWEST_PASSES else 0.5)
+            targets = targets + gain * regression.correction(found, given, targets)
+            for place, j in enumerate(self._numbers):
+                self._draw_number(j, drawn, targets[:, place], None if rough else self._trees.get(j))
+                coordinates[:, regression.free[place]] = self.variables.coordinate(j, drawn[:, j])
+            if rough:
+                break
+            if (error := regression.error(found := covariance(coordinates))) < least:
+                best, least = drawn.copy(order="F"), error
+        return best
+
+    def _draw_number(self, j: int, drawn: FloatArray, targets: Singles, tree: Tree | None) -> None:
+        rows, pool = ~np.isnan(drawn[:, j]), self.stand_ins[~np.isnan(self.real[:, j]), j]
+        if not len(pool):
+            drawn[:, j] = np.nan
+        elif rows.any():
+            leaves = (tree.leaves(drawn)[rows], tree.fitted_leaves) if tree else None
+            low, high = self.rules.bounds(j, drawn, set(self.variables.before(j)))
+            bounds = low[rows], high[rows]
+            drawn[rows, j] = draw_numbers(targets[rows], pool, leaves, bounds, self.variables.units[j])
+
+    def _margin(self, earlier: int, j: int, drawn: FloatArray) -> Margin:
+        if not self.variables.levels[earlier]:  # a kept number, which is cut into bands
+            values = self.real[:, earlier]
+            bands = np.searchsorted(np.unique(np.sort(values)[:: 1 + len(values) // 16]), values)
+            return Margin(bands, bands)
+        forbidden = self.rules.forbidden.get((min(earlier, j), max(earlier, j)))
+        if forbidden is not None and earlier > j:
+            forbidden = forbidden.T
+        return Margin(self.real[:, earlier].astype(np.intp), drawn[:, earlier].astype(np.intp), forbidden)
+
+    def _predictors(self, j: int, most: int) -> list[int]:
+        """The earlier variables that are most closely tied to variable j, with the closest last."""
+        return sorted(self.variables.before(j), key=self._associations[j].__getitem__)[-most:]
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        return [j for j in self.variables.drawn if not self.variables.levels[j]]
+
+    @cached_property
+    def _regression(self) -> Regression:
+        free = np.array([self.variables.spans[j].start for j in self._numbers], dtype=np.intp)
+        return Regression(covariance(self.points.dense()), free)
+
+    @cached_property
+    def _associations(self) -> FloatArray:
+        """Between each two variables, the summed squared correlations of their coordinates, less chance's."""
+        real = self._regression.real
+        scales = np.sqrt(real.diagonal()) + 1e-12
+        squares = np.square(real / scales / scales[:, None]) - 1 / len(self.real)
+        starts, places = np.unique([span.start for span in self.variables.spans], return_inverse=True)
+        return np.add.reduceat(np.add.reduceat(squares, starts, axis=0), starts, axis=1)[
+            np.ix_(places, places)
+        ]
+
+    @cached_property
+    def _trees(self) -> dict[int, Tree]:
+        trees = {}
+        for j in self._numbers:
+            values, predictors = (
+                self.real[~np.isnan(self.real[:, j]), j],
+                self._predictors(j, MOST_PREDICTORS),
+            )
+            plain = len(self._numbers) > MOST_TREES and len(np.unique(values)) > len(values) / 10
+            if predictors and len(values) >= 2 * ROWS_PER_LEAF and not plain:
+                trees[j] = Tree.fit(self.real, j, {k: self.variables.levels[k] for k in predictors})
+        return trees
+
+
+def _neighbours(groups: IntArray, rng: np.random.Generator) -> IntArray:
+    """For each row, a random row of a nearby group."""
+    sizes = np.bincount(groups)
+    others = (groups + rng.integers(1, max(2, min(NEIGHBOURS + 1, len(sizes))), len(groups))) % len(sizes)
+    return np.argsort(groups, kind="stable")[(sizes.cumsum() - sizes)[others] + rng.integers(sizes[others])]

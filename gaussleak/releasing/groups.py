@@ -1,0 +1,101 @@
+"""Balanced groups and their decoded rows. A long table is cut into parts of nearby rows, which joblib runs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.releasing.apportionment import Apportionment
+from gaussleak.releasing.bisection import bisect
+from gaussleak.releasing.decoder import Decoder
+from gaussleak.releasing.exchange import Allowance, exchange
+
+# A part has at most this many rows, and coordinates in all.
+PART_ROWS, PART_COORDINATES = 32_000, 2**25
+# From this many rows there are two parts at least, so that two processors can share the work.
+SHARED_FROM = 8000
+BISECTION_ROUNDS = 6
+# Each round has this many steps of exchange for each member of a group. Long tables get fewer rounds.
+STEPS_PER_MEMBER, MOST_STEPS = 2.7, 100
+FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 2, 6, 2_000_000
+# People are drawn this share of the way from a group's centre to the centre of its decoded rows.
+PULL = 0.5
+
+
+def group_and_decode(
+    decoder: Decoder,
+    joint: IntArray,
+    strata: IntArray,
+    plan: Apportionment,
+    allowances: list[Allowance],
+    advance: Callable[[int], object],
+    rng: np.random.Generator,
+) -> tuple[IntArray, FloatArray]:
+    """Each row's group, and a decoded row for each place in that group.
+
+    The groups start with the planned counts of each `joint` class, and keep them unless there are `allowances`.
+    """
+    count = len(joint)
+    counts = plan.counts[np.lexsort((rng.random(len(plan.counts)), plan.strata))]
+    most = min(PART_ROWS, PART_COORDINATES // decoder.variables.width)
+    wanted = max(-(-count // most), 1 + (count >= SHARED_FROM))
+    sizes = counts.sum(axis=1)
+    parts = np.unique((sizes.cumsum() - sizes) * wanted // count, return_inverse=True)[1]
+    # A cell holds the groups that share a part and a stratum.
+    firsts = np.flatnonzero(np.diff(parts + plan.strata, prepend=-1))
+    cell_counts = np.add.reduceat(counts, firsts)
+    cells = bisect(decoder.points, joint, cell_counts, (strata, plan.strata[firsts]), BISECTION_ROUNDS, rng)
+    members = _split(parts[firsts][cells])
+    rounds = int(np.clip(ROUND_ROWS // count, FEWEST_ROUNDS, MOST_ROUNDS))
+
+    def jobs() -> Iterator[tuple]:
+        for rows, groups, stream in zip(members, _split(parts), rng.spawn(len(members)), strict=True):
+            own = replace(decoder, real=_take(decoder.real, rows), stand_ins=_take(decoder.stand_ins, rows))
+            spare = [replace(a, codes=a.codes[rows], limit=a.limit * len(rows) / count) for a in allowances]
+            layout = counts[groups], (strata[rows], plan.strata[groups])
+            yield delayed(_part)(own, joint[rows], *layout, spare, rounds, stream)
+
+    groups, drawn, offset = np.empty(count, dtype=np.intp), np.empty_like(decoder.real), 0
+    with threadpool_limits(1 if len(members) > 1 else None):
+        results = Parallel(n_jobs=-1, prefer="threads", return_as="generator", batch_size=1)(jobs())
+        for (own_groups, own_drawn), rows in zip(results, members, strict=True):
+            groups[rows], drawn[rows] = offset + own_groups, own_drawn
+            offset += own_groups.max() + 1
+            advance(len(rows))
+    return groups, drawn
+
+
+def _part(
+    decoder: Decoder,
+    joint: IntArray,
+    counts: IntArray,
+    strata: tuple[IntArray, IntArray],
+    spare: list[Allowance],
+    rounds: int,
+    rng: np.random.Generator,
+) -> tuple[IntArray, FloatArray]:
+    """The limits in `spare` are on top of what the planned counts give away."""
+    points, count = decoder.points, len(counts)
+    groups = bisect(points, joint, counts, strata, BISECTION_ROUNDS, rng)
+    allowances = [replace(a, limit=a.limit + (a.counts(groups) * a.worth).max(axis=1).sum()) for a in spare]
+    steps = int(min(MOST_STEPS, STEPS_PER_MEMBER * len(joint) / count))
+    classes, offsets = None if allowances else joint, np.zeros((count, points.width), dtype=np.float32)
+    for turn in range(rounds if count > 1 else 0):
+        if turn:
+            decoded = decoder.variables.points(decoder.draw(groups, rng, rough=True))
+            offsets = np.float32(PULL) * (decoded.means(groups, count) - points.means(groups, count))
+        groups = exchange(
+            points, groups, strata[1], steps, rng, classes=classes, allowances=allowances, offsets=offsets
+        )
+    return groups, decoder.draw(groups, rng)
+
+
+def _split(labels: IntArray) -> list[IntArray]:
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+
+
+def _take(values: FloatArray, rows: IntArray) -> FloatArray:
+    return values.T.take(rows, axis=1).T
