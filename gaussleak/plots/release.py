@@ -1,87 +1,59 @@
 """A table's privacy against its distortion, between an attack and a certificate."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 
-from gaussleak.inputs.arrays import Seed
-from gaussleak.plots.figures import axes_or_new
+from gaussleak.plots.figures import COLOURS, axes_or_new, legend_above
 from gaussleak.releasing import ReleaseResult, tradeoff
-
-ATTACK_COLOUR, CERTIFICATE_COLOUR = "#0072B2", "#D55E00"
 
 
 def release_tradeoff(
     table: pd.DataFrame,
     *,
     private: Hashable,
-    budgets: ArrayLike | None = None,
-    drop: Any = (),
-    weights: Mapping[Any, float] | None = None,
-    allow_copies: bool = False,
     mark: ReleaseResult | None = None,
-    progress: bool = False,
-    rng: Seed = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Axes:
-    """Draw trial releases over budgets: the certificate above, and the best attacker tried below.
+    """Draw trial releases of a table: their certificates, and the best attacker tried on each.
 
-    The best possible attacker lies between the two. The arguments are those of `gaussleak.release`; budgets
-    that cannot be met are left out. `mark` adds a star for a release already made. For the figures alone,
-    call `gaussleak.releasing.tradeoff`.
+    Parameters
+    ----------
+    table, private, **options
+        As in `gaussleak.releasing.tradeoff`, which returns the figures alone. It takes `budgets`, and the options
+        of `gaussleak.release`.
+    mark : ReleaseResult, optional
+        A release already made, to be shown as a star.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, gaussleak as gl
+    >>> table = pd.DataFrame({"height": np.linspace(150, 190, 200), "sex": ["f"] * 100 + ["m"] * 100})
+    >>> gl.plots.save(gl.plots.release_tradeoff(table, private="sex"), "tradeoff.png")
     """
-    lines = tradeoff(
-        table,
-        private=private,
-        budgets=budgets,
-        drop=drop,
-        weights=weights,
-        allow_copies=allow_copies,
-        progress=progress,
-        rng=rng,
-    )
-    raw, trials = lines.iloc[0], lines.iloc[1:]
-    ax = axes_or_new(ax)
-    budget, bound, attack = trials.budget, trials.certified_balanced_accuracy, trials.balanced_accuracy
+    curve = tradeoff(table, private=private, **options)
+    name, raw, trials = curve.attrs["private"], curve.iloc[0], curve.iloc[1:]
+    ax, (attack, certificate) = axes_or_new(ax), COLOURS[:2]
+    bound, style = trials.certified_balanced_accuracy, {"markersize": 3, "linewidth": 1}
+    ax.plot(trials.distortion, bound, "s-", color=certificate, label="Certificate", **style)
     ax.plot(
-        budget,
-        bound,
-        "s-",
-        color=CERTIFICATE_COLOUR,
-        markersize=4,
-        label="Certificate: no attacker does better",
+        trials.distortion, trials.balanced_accuracy, "o-", color=attack, label="Best attacker tried", **style
     )
-    ax.plot(
-        budget,
-        attack,
-        "o-",
-        color=ATTACK_COLOUR,
-        markersize=4,
-        label="Best attacker tried, with 95% interval",
-    )
-    ax.vlines(budget, trials.low, trials.high, color=ATTACK_COLOUR, linewidth=1)
-    ax.fill_between(budget, attack, bound, color="0.92")
-    ax.plot(
-        0,
-        raw.balanced_accuracy,
-        "D",
-        color=ATTACK_COLOUR,
-        fillstyle="none",
-        label="Attacker on the raw table",
-    )
-    ax.axhline(raw.chance_balanced_accuracy, color="0.4", linestyle=":", label="Chance")
+    ax.vlines(curve.distortion, curve.low, curve.high, color=attack, linewidth=0.8)
+    ax.plot(0, raw.balanced_accuracy, "D", color=attack, fillstyle="none", markersize=4, label="Raw table")
+    ax.axhline(raw.chance_balanced_accuracy, color="0.4", linestyle=":", linewidth=1, label="Chance")
     if mark:
-        ax.plot(
-            mark.distortion,
-            mark.certified_balanced_accuracy,
-            "k*",
-            markersize=11,
-            label="This release, at its distortion",
-        )
-    ax.set_xlabel("Distortion budget")
-    ax.set_ylabel(f"Balanced accuracy of guessing {private}", parse_math=False, usetex=False)
-    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize="small")
+        ax.plot(mark.distortion, mark.certificates[name].balanced_accuracy, "k*", label="This release")
+    ax.set_xlabel("Distortion")
+    ax.set_ylabel(f"Balanced accuracy on {name}", parse_math=False, usetex=False)
+    legend_above(ax)
     return ax

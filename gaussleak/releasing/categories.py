@@ -17,7 +17,7 @@ from gaussleak.releasing.points import Singles
 TEMPERATURE = 0.2
 SWEEPS = (4, 5, 6, 12)
 # A two-way count may differ from the real one by this many standard errors.
-SLACK = 0.7
+SLACK = 1.0
 TINY = 1e-18
 
 

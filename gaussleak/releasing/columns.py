@@ -53,6 +53,7 @@ class Columns:
             if isinstance(column, Category):
                 exact[:, j] = real[:, j] = np.where(values[:, j] < 0, common[j], values[:, j])
             elif known.any():
+                exact[known, j] = values[known, j] = values[known, j].clip(column.low, column.high)
                 shared = (
                     marginals.owners(values[known, j], None if people is None else people[known]) >= fewest
                 )

@@ -17,7 +17,7 @@ from gaussleak.releasing.points import Points, Singles
 BLOCK_GROUPS = 160
 STEPS_PER_BLOCKING = 8
 # The member who leaves is the furthest from the centre of this many, drawn at random.
-DRAWN_MEMBERS = 3
+DRAWN_MEMBERS = 2
 PRICE_FALL, PRICE_RISE = 0.85, 1.1
 
 

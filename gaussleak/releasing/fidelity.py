@@ -83,6 +83,9 @@ class Fidelity:
         The number of different rows.
     matching_share, fresh_matching_share : float
         The share of released rows that equal some real row, and an estimate of that share for new people.
+    rule_breaking_rows : int
+        How many released rows break a plain rule that every real row obeys. It is 0 unless the rule leaves no
+        room for other values than people's own.
 
     Examples
     --------
@@ -101,6 +104,7 @@ class Fidelity:
     distinct_after: int
     matching_share: float
     fresh_matching_share: float
+    rule_breaking_rows: int
 
     @property
     def largest_distance(self) -> float:
@@ -125,6 +129,7 @@ def measure(
         distinct_after=len(np.unique(copies.hashes(released))),
         matching_share=float(np.mean(copies.owners(released) > 0)),
         fresh_matching_share=copies.fresh_share,
+        rule_breaking_rows=int(columns.rules.broken(released).sum()),
     )
 
 

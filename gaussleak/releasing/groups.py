@@ -14,13 +14,11 @@ from gaussleak.releasing.decoder import Decoder
 from gaussleak.releasing.exchange import Allowance, exchange
 
 # A part has at most this many rows, and coordinates in all.
-PART_ROWS, PART_COORDINATES = 32_000, 2**25
-# From this many rows there are two parts at least, so that two processors can share the work.
-SHARED_FROM = 8000
+PART_ROWS, PART_COORDINATES = 64_000, 2**25
 BISECTION_ROUNDS = 6
 # Each round has this many steps of exchange for each member of a group. Long tables get fewer rounds.
-STEPS_PER_MEMBER, MOST_STEPS = 2.7, 100
-FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 2, 6, 2_000_000
+STEPS_PER_MEMBER, MOST_STEPS = 1.9, 100
+FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 3, 7, 2_000_000
 # People are drawn this share of the way from a group's centre to the centre of its decoded rows.
 PULL = 0.5
 
@@ -41,7 +39,7 @@ def group_and_decode(
     count = len(joint)
     counts = plan.counts[np.lexsort((rng.random(len(plan.counts)), plan.strata))]
     most = min(PART_ROWS, PART_COORDINATES // decoder.variables.width)
-    wanted = max(-(-count // most), 1 + (count >= SHARED_FROM))
+    wanted = -(-count // most)
     sizes = counts.sum(axis=1)
     parts = np.unique((sizes.cumsum() - sizes) * wanted // count, return_inverse=True)[1]
     # A cell holds the groups that share a part and a stratum.

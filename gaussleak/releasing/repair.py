@@ -11,6 +11,7 @@ from gaussleak.releasing.columns import Columns
 NUDGES, BORROWINGS = 40, 16
 # The last nudge moves a value by at most this share of the ranks, and this many standard deviations.
 MOST_RANKS, MOST_UNITS = 0.1, 0.5
+MOST_REPLACED = 0.02
 
 
 class Copies:
@@ -70,9 +71,9 @@ def repair(
             _borrow(trial, drawn[others], columns, rng.random(trial.shape) < (turn + 1 - NUDGES) / BORROWINGS)
         mended = ~faulty(trial)
         drawn[left[mended]], left = trial[mended], left[~mended]
-    # What remains becomes a sound row of the nearest group.
-    sound = members[~np.isin(members, left)]
-    if len(sound):
+    # What remains becomes a sound row of the nearest group, unless that would spoil the distribution.
+    if len(left) <= max(MOST_REPLACED * len(drawn), 5):
+        sound = members[~np.isin(members, left)]
         nearest = np.searchsorted(groups[sound], groups[left]) + rng.integers(-2, 3, len(left))
         drawn[np.ix_(left, free)] = drawn[np.ix_(sound[nearest.clip(0, len(sound) - 1)], free)]
 

@@ -103,6 +103,8 @@ def losses(found: Findings) -> Iterator[str]:
     yield f"Rare categories vanished: {_some(lost)}." if lost else "No category vanished."
     if outliers:
         yield f"Extreme values vanished, which changes means and spreads: {_some(outliers)}."
+    if broken := found.fidelity.rule_breaking_rows:
+        yield f"A rule between columns that every real row obeys is broken in {broken:,} of the rows."
     yield "The private columns are not in the release, so no analysis can adjust for them."
 
 

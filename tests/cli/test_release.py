@@ -49,7 +49,9 @@ def test_release_then_apply():
 
 
 def test_every_private_column_is_hidden_and_the_report_names_the_files(table):
-    table.assign(age=np.arange(200) % 50, ward=np.arange(200) % 2).to_csv("in.csv", index=False)
+    table.assign(age=np.random.default_rng(1).integers(50, size=200), ward=np.arange(200) % 2).to_csv(
+        "in.csv", index=False
+    )
     options = (
         "--private town --private age --bands age=20 --id name --keep ward -o out.csv --report page.html"
     )

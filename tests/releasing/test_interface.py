@@ -73,10 +73,10 @@ def test_the_parts_run_on_a_dask_cluster_with_the_same_result(people, monkeypatc
 
 
 def test_memory_stays_under_two_kilobytes_a_row(monkeypatch):
-    monkeypatch.setattr(groups, "PART_ROWS", 2000)
+    monkeypatch.setattr(groups, "PART_ROWS", 1000)
     monkeypatch.setattr(groups, "MOST_ROUNDS", 1)
-    table = survey(10_000, np.random.default_rng(0))
-    gl.release(table.head(300), private="sex")
+    table = survey(4000, np.random.default_rng(0))
+    gl.release(table.head(60), group_size=3, private="sex")
     tracemalloc.start()
     try:
         with joblib.parallel_config(backend="sequential"):

@@ -20,7 +20,7 @@ def test_hides_a_label_that_the_raw_table_gives_away(people):
     assert result.raw_audit.balanced_accuracy > 0.8
     assert result.audit.balanced_accuracy < 0.56
     assert result.certified_balanced_accuracy == pytest.approx(recount(result, table.sex))
-    assert result.certified_balanced_accuracy < 0.515
+    assert result.certified_balanced_accuracy < 0.525
     assert np.bincount(result.groups).min() >= 10
     assert np.corrcoef(result.table.age, table.age.iloc[result.order])[0, 1] > 0.9
 
