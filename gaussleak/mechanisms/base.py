@@ -3,13 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed
-from gaussleak.mechanisms.goals import METRICS as METRICS
-from gaussleak.mechanisms.goals import Goal, check_goal
+from gaussleak.inputs.arrays import Real, Seed
 from gaussleak.models.base import Model
 from gaussleak.models.measures import Measures
 
@@ -98,12 +92,3 @@ class ExactMechanism(Mechanism, Measures):
 
     def _sibson(self, alpha: Real) -> Real:
         return self.released._sibson(alpha)
-
-
-def labelled(x: ArrayLike, c: ArrayLike, classes: int = 2) -> tuple[FloatArray, IntArray]:
-    """Check the values and labels given to `privatize`, which share one shape, and flatten them."""
-    values = np.asarray(checks.finite("x", x))
-    return values.ravel(), checks.labels("c", c, classes, values.shape).ravel()
-
-
-Question, ask = Goal, check_goal
