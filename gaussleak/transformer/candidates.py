@@ -30,6 +30,8 @@ GROWTH = (1.04, 1.5)
 SOFTNESS = 1.8
 # A path ends when its forecast is this near to its floor, in standard errors.
 SETTLED = 0.5
+# A step moves a potential by about this share, at most, of a row's usual lead over its second nearest cell.
+TRUST = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +52,16 @@ class Guesses:
         self.odds = self.prior.repeat(size, axis=1)
         self.rates, self.moves = np.ones_like(self.odds), np.zeros_like(self.odds)
 
-    def ascend(self, law: FloatArray) -> None:
+    def ascend(self, law: FloatArray, fastest: float) -> None:
+        """Take one step against cells that have this `law`, at rates of at most `fastest`."""
+        self.rates = self.rates.clip(1e-3 * fastest, fastest)
         noise = np.sqrt(np.mean(self.sample.noise(law) ** 2, axis=0))
         gradient = (law - SOFTNESS * noise * self.odds) / (self.prior.T @ law + 1e-9)
         steps = self.rates * self.prior
         moves = _onto_simplex(self.odds + steps * gradient, steps) - self.odds
         # As in Rprop, a rate grows while its moves agree, and shrinks when one overshoots.
         agreement = moves * self.moves
-        self.rates = (self.rates * np.select([agreement > 0, agreement < 0], [1.15, 0.7], 1)).clip(1e-5, 50)
+        self.rates = self.rates * np.select([agreement > 0, agreement < 0], [1.15, 0.7], 1)
         self.odds, self.moves = self.odds + moves, moves
 
     def rescale(self, kept: np.ndarray, growth: float) -> None:
@@ -82,6 +86,7 @@ def path(
     while multiplier < MULTIPLIERS[1]:
         distances = points @ (-2 * centres.T.astype(np.float32))
         distances += np.vecdot(centres, centres).astype(np.float32)
+        lead = np.diff(np.partition(distances[:500], 1)[:, :2]).mean() + 1e-4 * sample.variance
         for _ in range(1 if step < 0 else ASCENT_STEPS * (2 if size <= FEW_CELLS else 1)):
             scale = multiplier * sample.variance / len(guesses.prior)
             potentials = (scale * (guesses.odds / guesses.prior - 1)).astype(np.float32)
@@ -89,7 +94,7 @@ def path(
             cells = np.add(costs, distances, out=costs).argmin(axis=1)
             law, people = sample.tally(cells, len(centres))
             if step >= 0:
-                guesses.ascend(law)
+                guesses.ascend(law, TRUST * lead / scale)
         kept = people >= FEWEST_PEOPLE
         if kept.sum() < 2:
             return

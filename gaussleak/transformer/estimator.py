@@ -242,7 +242,8 @@ def as_table(X: Any, least_columns: int) -> pd.DataFrame:
         return check_table(X, "X")
     if from_library(X, "torch", "Tensor") or isinstance(X, np.ma.MaskedArray):
         X = as_array(X)
-    array = check_array(
-        X, dtype=None, ensure_all_finite=False, ensure_min_features=least_columns, input_name="X"
-    )
+    X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+    has_text = isinstance(X, np.ndarray) and X.dtype.kind in "OU" and any(isinstance(v, str) for v in X.flat)
+    rules = {"ensure_all_finite": False, "ensure_min_features": least_columns, "input_name": "X"}
+    array = check_array(X, dtype=object if has_text else "numeric", **rules)
     return pd.DataFrame(array, copy=False)

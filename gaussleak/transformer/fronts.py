@@ -12,7 +12,7 @@ from gaussleak.inputs.arrays import FloatArray
 from gaussleak.transformer.candidates import FEWEST_PEOPLE, Candidate, path
 from gaussleak.transformer.sample import Sample
 
-SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768)
+SIZES = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768)
 # In standard errors: a forecast this far below a limit all but surely passes, and this far above it fails.
 SURE = 4
 # The search ends after this many sizes in a row that are no better.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.tables.encoding import Category, Points
@@ -30,8 +30,9 @@ MOST_TREE_FEATURES = 40
 STAGES = (0, 0.12, 0.4, 1)
 # A category's mean target is shrunk as if by this many average rows.
 PRIOR_ROWS = 20
-# Below this many cells, threads wait on each other for longer than they save.
-CELLS_FOR_THREADS = 2 * 10**6
+# Below this many values, threads wait on each other for longer than they save.
+VALUES_FOR_THREADS = 2 * 10**6
+THREADS = ThreadpoolController()
 
 
 def fit_predictor(
@@ -103,7 +104,7 @@ def _boost(
         early_stopping=False,
         random_state=seed,
     )
-    with threadpool_limits(1 if x.size < CELLS_FOR_THREADS else None, "openmp"):
+    with THREADS.limit(limits=1 if x.size < VALUES_FOR_THREADS else None, user_api="openmp"):
         booster.fit(x, targets.argmax(axis=1) if classes > 1 else targets[:, 0])
         theirs = (booster.decision_function if classes > 1 else booster.predict)(x[:100])
     trees = Trees.of(booster)
