@@ -1,10 +1,12 @@
-"""The limit curve against root finding over SciPy's quadrature, and the cost of using the mechanism."""
+"""The limit for each kind of model against its peers, its gaps, and the cost of using the mechanisms."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import ot
+from scipy import stats
 from scipy.integrate import quad
 from scipy.optimize import brentq
 from scipy.special import ndtri
@@ -34,7 +36,7 @@ def budgets_up_to_privacy(p: float, gap: float, points: int) -> np.ndarray:
     return np.linspace(0, full, points + 2)[1:-1]
 
 
-def run(data: Path | None) -> Iterator[Race | Reading]:
+def closed_form() -> Iterator[Race]:
     for p, gap, points in [(0.5, 6, 100), (0.3, 6, 100), (0.5, 1, 100), (0.5, 6, 1)]:
         problem = p, gap, budgets_up_to_privacy(p, gap, points)
         error = abs(curve(*problem) - quad_curve(*problem)).max()
@@ -47,14 +49,98 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
             goal=50 if points > 1 else 2,
             note=f"they differ by {error:.0e}",
         )
-    many = budgets_up_to_privacy(0.5, 6, 10_000)
-    yield Reading("Limit curve, 10,000 points", duration(best_time(partial(curve, 0.5, 6, many))))
 
-    mechanism = gl.optimal_mechanism(0.5, -3, 3, 1, 4)
-    x, c = mechanism.model.sample(1_000_000, rng=0)
+
+def pot_curve(p: float, laws: list, budgets: np.ndarray, n: int) -> np.ndarray:
+    """The accuracies from POT's partial transport between n quantiles in all."""
+    sizes = round(n * p), round(n * (1 - p))
+    points = [law.ppf((np.arange(size) + 0.5) / size) for law, size in zip(laws, sizes, strict=True)]
+    costs = np.append(0, np.cumsum(ot.partial.partial_wasserstein_1d(*points, min(sizes), p=2)[2])) / 2 / n
+    return 1 - np.interp(budgets, costs, np.arange(len(costs)) / n)
+
+
+def law_curve(p: float, laws: list, budgets: np.ndarray) -> np.ndarray:
+    return gl.optimal_mechanism(gl.Mixture([p, 1 - p], laws), budgets).map_accuracy()
+
+
+def two_laws() -> Iterator[Race]:
+    """Curves of 100 budgets, from laws to accuracies. POT gets just enough quantiles, up to 12,800."""
+    for name, p, laws in [
+        ("Gaussians of σ 2 and 1", 0.5, [stats.norm(-3, 2), stats.norm(3, 1)]),
+        ("Student's t₃", 0.5, [stats.t(3, -1), stats.t(3, 1)]),
+        ("gamma and log-normal", 0.4, [stats.gamma(2), stats.lognorm(0.5, 2)]),
+    ]:
+        model = gl.Mixture([p, 1 - p], laws)
+        budgets = np.linspace(0, gl.optimal_mechanism(model, target=max(p, 1 - p) + 1e-3).distortion, 101)[1:]
+        best, ours = gl.optimal_mechanism(model, budgets), best_time(partial(law_curve, p, laws, budgets))
+        for tolerance in (1e-4, 1e-6):
+            for n in 10 * np.round(20 * 2 ** np.arange(0, 6.5, 0.5)).astype(int):
+                if (error := abs(pot_curve(p, laws, budgets, n) - best.map_accuracy()).max()) < tolerance:
+                    break
+            theirs = best_time(partial(pot_curve, p, laws, budgets, n))
+            peer, note = f"POT, {n:,} quantiles", f"POT's error {error:.0e}, our gap {best.gap.max():.0e}"
+            yield Race(f"100 budgets, {name}", ours, peer, theirs, goal=2, note=note)
+
+
+def correlated(rng: np.random.Generator, columns: int, freedom: int) -> gl.MultivariateGaussian:
+    """A Wishart covariance, a prior from 0.2 to 0.8, and means 1 to 6 standard deviations apart."""
+    draws, difference = rng.normal(size=(columns, freedom)), rng.normal(size=columns)
+    cov = draws @ draws.T / freedom
+    difference *= rng.uniform(1, 6) / np.sqrt(difference @ np.linalg.solve(cov, difference))
+    return gl.MultivariateGaussian(rng.uniform(0.2, 0.8), 0 * difference, difference, cov)
+
+
+def many_columns() -> Iterator[Race]:
+    model = correlated(np.random.default_rng(0), 1000, 2000)
+    budget = 0.2 * gl.optimal_mechanism(model, 1e9).distortion
+    ours = best_time(lambda: gl.optimal_mechanism(gl.MultivariateGaussian(*model), budget).gap, seconds=3)
+    theirs = best_time(partial(np.linalg.eigh, model.cov), seconds=3)
+    yield Race("1,000 columns, with the model and the gap", ours, "one eigh", theirs, goal=1 / 3)
+
+
+def gaps() -> Iterator[Reading]:
+    rng, found = np.random.default_rng(1), []
+    for columns in np.repeat([2, 3, 5, 20, 50, 200], 20):
+        model = correlated(rng, columns, rng.choice([columns + 2, 2 * columns]))
+        targets = np.interp([0.2, 0.5, 0.8], [0, 1], [model.priors.max(), model.map_accuracy()])
+        found.append(gl.optimal_mechanism(model, target=targets).gap.max())
     yield Reading(
-        "Best mechanism on 1,000,000 values", duration(best_time(lambda: mechanism.privatize(x, c)))
+        "Worst gap of 3 targets, on 120 random correlated models",
+        f"median {np.median(found):.4f}, largest {max(found):.4f}",
     )
-    for n in (1_000_000, 10_000_000):
-        seconds = best_time(partial(gl.evaluate, lambda x, c: x, mechanism.model, n=n))
-        yield Reading(f"`evaluate` on {n:,} rows, without the mechanism's own time", duration(seconds))
+
+
+def on_a_grid() -> Iterator[Reading]:
+    for classes, options in [
+        (2, {"sees_label": False}),
+        (3, {}),
+        (3, {"cost": "absolute"}),
+        (10, {}),
+        (30, {}),
+    ]:
+        model = gl.GaussianMixture(np.full(classes, 1 / classes), np.linspace(0, 6, classes), 1)
+        solve = partial(gl.optimal_mechanism, model, 0.5, **options)
+        yield Reading(f"{classes} classes, {options}", f"{duration(best_time(solve))}, gap {solve().gap:.0e}")
+
+
+def in_use() -> Iterator[Reading]:
+    yield Reading(
+        "Limit curve, 10,000 points",
+        duration(best_time(partial(curve, 0.5, 6, budgets_up_to_privacy(0.5, 6, 10_000)))),
+    )
+    for name, model in [
+        ("two Gaussians", gl.BinaryGaussian(0.5, -3, 3, 1)),
+        ("Student's t₃", gl.Mixture([0.5, 0.5], [stats.t(3, -1), stats.t(3, 1)])),
+        ("two columns", gl.MultivariateGaussian(0.5, [0, 0], [2, 0], [[1, 0.9], [0.9, 1]])),
+    ]:
+        mechanism, rows = gl.optimal_mechanism(model, 0.5), model.sample(1_000_000, rng=0)
+        yield Reading(
+            f"`privatize` on 1,000,000 rows, {name}", duration(best_time(partial(mechanism.privatize, *rows)))
+        )
+        seconds = best_time(partial(gl.evaluate, lambda x, c: x, model))
+        yield Reading(f"`evaluate` on 1,000,000 rows, {name}, without a mechanism", duration(seconds))
+
+
+def run(data: Path | None) -> Iterator[Race | Reading]:
+    for part in (closed_form, two_laws, many_columns, gaps, on_a_grid, in_use):
+        yield from part()

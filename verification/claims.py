@@ -26,6 +26,7 @@ SECTIONS = {
     "test_noise": "The GAP authors' models: bits, and Gaussian noise",
     "test_extensions": "Beyond the papers: the affine family",
     "test_limit": "Beyond the papers: the limit over all mechanisms",
+    "test_any_model": "Beyond the papers: the limit for any model",
     "test_multivariate": "Beyond the papers: many dimensions",
     "test_balanced_groups": "Beyond the papers: balanced groups",
 }

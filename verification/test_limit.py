@@ -1,4 +1,4 @@
-"""The least leakage of any mechanism. The tests follow the steps of the proof in docs/mathematics.md.
+"""The least leakage of any mechanism. The tests follow the proof in docs/mathematics/limit.md.
 
 The overlap of a release is m = ∫ min(w0·g0, w1·g1) for its class laws g. With weights (p, 1-p) the MAP
 accuracy is 1 - m, and with (1, 1) the maximal leakage is log(2 - m).

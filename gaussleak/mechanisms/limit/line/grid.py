@@ -24,7 +24,7 @@ FIRST_SCORES = np.array(
     [-6.5, -5, -3.5, -2.5, -1.8, -1.2, -0.7, -0.3, 0, 0.3, 0.7, 1.2, 1.8, 2.5, 3.5, 5, 6.5]
 )
 # A round that takes this many simplex steps times rows, about a second's worth, is the last.
-MOST_WORK = 1e7
+MOST_WORK = 2e7
 # Each round splits the cells that hold this share of the gap.
 SPLIT_SHARE = 0.9
 # A round is slow if it leaves this share of the gap.

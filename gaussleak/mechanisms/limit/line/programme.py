@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import highspy
 import numpy as np
@@ -81,11 +81,7 @@ class GridProgramme:
         highs, sources, outputs = self._relaxed(budget, target), len(self.active), len(self.edges)
         kept_from, moves_from = highs.getNumCol() - outputs - 1, highs.getNumCol()
         offered, order, work = np.isinf(self.prices), [], 0
-        if start is None:
-            new = np.nonzero(~offered)
-        else:
-            payments = self.posteriors @ start.at(self.edges) + start.price * self.unit * self.prices
-            new = _lowest(payments, np.inf)
+        new = np.nonzero(~offered) if start is None else _lowest(self._payments(start), np.inf)
         for _ in range(MOST_PRICINGS):
             self._offer(highs, *new)
             offered[new] = True
@@ -112,8 +108,8 @@ class GridProgramme:
         )
         unplanned = np.flatnonzero(~flows.any(axis=1))
         flows[unplanned, np.minimum(self.cell[unplanned], outputs - 1)] = 1
-        guesses = self._sharpened(guesses / guesses.sum(axis=0), reduced / worth, kept)
-        dual = Dual(self.edges, guesses, price / worth / self.unit)
+        dual = Dual(self.edges, guesses / guesses.sum(axis=0), price / worth / self.unit)
+        dual = self._sharpened(dual, duals[2 : 2 + sources] / worth, kept)
         return Solution(np.minimum(kept, 1), flows / flows.sum(axis=1, keepdims=True), dual, work)
 
     def _relaxed(self, budget: float | None, target: float | None) -> highspy.Highs:
@@ -173,19 +169,22 @@ class GridProgramme:
         columns = sparse.csc_array((values, places), shape=(highs.getNumRow(), len(each)))
         _add_columns(highs, columns, np.zeros(len(each)), np.zeros(len(each)), np.full(len(each), np.inf))
 
-    def _sharpened(self, guesses: FloatArray, slack: FloatArray, kept: FloatArray) -> FloatArray:
-        """The guesses, moved as far towards the local best guess as the sources that move allow.
+    def _sharpened(self, dual: Dual, paid: FloatArray, kept: FloatArray) -> Dual:
+        """The attacker, moved as far towards the local best guess as gives no source a cheaper release.
 
         Where values are kept the programme leaves the attacker free, but the converse needs a good one.
         """
-        sure = np.eye(len(guesses))[:, self.leaders[1:]]
-        moving = kept[self.cell[self.active]] < 1 - 1e-9
-        falls = self.posteriors[np.flatnonzero(moving)] @ (guesses - sure)
-        steps = np.maximum(slack[moving], 0) / np.maximum(falls, 1e-12)
-        return (
-            guesses
-            + np.where(falls > 1e-12, steps, 1).min(axis=0, initial=1) * (sure - guesses) * self.wide[1:]
-        )
+        sure, cell = np.eye(len(dual.guesses))[:, self.leaders], self.cell[self.active]
+        at_home = (self.posteriors @ sure)[np.arange(len(cell)), cell]
+        slack = self._payments(dual) - np.where(kept[cell] < 1 - 1e-9, paid, at_home)[:, None]
+        changes = (sure[:, 1:] - dual.guesses) * self.wide[1:]
+        falls = -(self.posteriors @ changes)
+        steps = np.where(falls > 1e-12, np.maximum(slack, 0) / np.maximum(falls, 1e-12), 1)
+        return replace(dual, guesses=dual.guesses + steps.min(axis=0, initial=1) * changes)
+
+    def _payments(self, dual: Dual) -> FloatArray:
+        """What a unit of each source pays at each output, in right guesses and priced distortion."""
+        return self.posteriors @ dual.at(self.edges) + dual.price * self.unit * self.prices
 
 
 def _run(highs: highspy.Highs) -> int:

@@ -127,8 +127,10 @@ class PartialTransport:
         if first == 0 or last == len(self.runs) or (sign := self.signs[first - 1]) == self.signs[last]:
             return still
         room = max(min(sign * (level - beside)), 0)
-        # A lone interval has no other to keep in step with, so it needs its marginal cost only roughly.
-        levels = level - sign * room * (SHARES if len(self.runs) > 2 else SHARES[np.r_[0:401:8, -1]])
+        # Only under absolute cost does a small error in the marginal cost show, and only between intervals.
+        levels = level - sign * room * (
+            SHARES if self.problem.power == 1 and len(self.runs) > 2 else SHARES[np.r_[0:401:4, -1]]
+        )
         marginals = sign * self.path(still, levels, PATH_POINTS)[1].sum(axis=1)
         # Strictly rising marginal costs can stand for the levels, even where the true ones are constant.
         rising = np.maximum.accumulate(np.maximum(marginals, born + 1e-200)) * (
