@@ -29,6 +29,7 @@ SECTIONS = {
     "test_any_model": "Beyond the papers: the limit for any model",
     "test_multivariate": "Beyond the papers: many dimensions",
     "test_balanced_groups": "Beyond the papers: balanced groups",
+    "test_channels": "Beyond the papers: finite channels",
 }
 
 
