@@ -1,6 +1,5 @@
 """Time and peak memory of each `gaussleak` command, start-up included."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -14,12 +13,14 @@ import pandas as pd
 from benchmarks.timing import Reading, duration
 
 MODEL = "--p 0.3 --mu0 -3 --mu1 3 --sigma 1"
-BUDGET = 0.2
+LIMIT = 0.6
+SIZES = (10_000, 100_000, 1_000_000)
 # A child's peak memory starts from its parent's, so a small process stands between.
 METER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
 
 
@@ -36,12 +37,13 @@ def census(rows: int, rng: np.random.Generator) -> pd.DataFrame:
     return table.assign(label=label)
 
 
-def measure(words: str, folder: str) -> tuple[str, str]:
-    """What a command prints, and its time and peak memory."""
+def measure(words: str, folder: str) -> str:
+    """A command's time on the clock and on the processors, and its peak memory."""
     command = [sys.executable, "-c", METER, sys.executable, "-m", "gaussleak", *words.split()]
     start = time.perf_counter()
-    printed, _, peak = subprocess.check_output(command, cwd=folder, text=True).rstrip().rpartition("\n")
-    return printed, f"{duration(time.perf_counter() - start)}, {int(peak) / 1e6:,.0f} MB"
+    printed = subprocess.run(command, cwd=folder, text=True, capture_output=True, check=True).stdout
+    clock, (busy, peak) = time.perf_counter() - start, map(float, printed.split()[-2:])
+    return f"{duration(clock)} ({duration(busy)} of processor time), {peak / 1e6:,.0f} MB"
 
 
 def run(data: Path | None) -> Iterator[Reading]:
@@ -52,18 +54,13 @@ def run(data: Path | None) -> Iterator[Reading]:
             "`curve`": f"curve {MODEL}",
             "`curve`, with a plot": f"curve {MODEL} -o curve.png",
         }.items():
-            yield Reading(job, measure(words, folder)[1])
-        for rows, goal in ((10_000, ""), (100_000, ""), (1_000_000, "3 min, 2 GB")):
+            yield Reading(job, measure(words, folder))
+        for rows in SIZES:
             census(rows, np.random.default_rng(1)).to_csv(Path(folder, "in.csv"), index=False)
-            yield Reading(
-                f"`audit`, {rows:,} rows", measure("audit in.csv --private label --seed 0", folder)[1]
-            )
-            words = (
-                f"release in.csv --private label --budget {BUDGET} -o out.csv --save m.zip --seed 0 --json"
-            )
-            printed, cost = measure(words, folder)
-            report = json.loads(printed)
-            assert report["rows"] == rows
-            assert report["distortion"] <= BUDGET
-            yield Reading(f"`release`, {rows:,} rows, with both audits", cost, goal)
-            yield Reading(f"`apply`, {rows:,} rows", measure("apply m.zip in.csv -o new.csv", folder)[1])
+            for job, words in {
+                "audit": "in.csv --private label",
+                "release": "in.csv --private label -o out.csv",
+                "fit": f"in.csv --private label --max-balanced-accuracy {LIMIT} -o label.zip",
+                "apply": "label.zip in.csv -o new.csv",
+            }.items():
+                yield Reading(f"`{job}`, {rows:,} rows", measure(f"{job} {words}", folder))
