@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 
 from gaussleak.tables import formats
-from gaussleak.tables.dates import compact_dates
 from gaussleak.tables.delimited import split_text
 from gaussleak.tables.layout import find_columns
 from gaussleak.tables.options import ReadOptions, is_listed
@@ -102,15 +101,9 @@ def read_with_notes(path: str | Path, options: ReadOptions) -> tuple[pd.DataFram
     """The table, and a phrase for each thing that was skipped or assumed."""
     notes: list[str] = []
     try:
-        table = _read(Path(path), options, notes)
-        for name, column in table.items():
-            kept = is_listed(name, [*options.text, *options.unparsed])
-            if not kept and (dates := compact_dates(column)) is not None:
-                table[name] = dates
-                notes.append(f"read the 8-digit numbers in {name!r} as dates")
+        return _read(Path(path), options, notes), notes
     except ValueError as error:
         raise ValueError(f"cannot read {source_name(path)}: {error}") from None
-    return table, notes
 
 
 def source_name(path: str | Path) -> str:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import gaussleak as gl
 from gaussleak.tables import as_numbers
+from gaussleak.tables.dates import compact_dates
 
 
 def column(*cells):
@@ -24,7 +25,7 @@ DAYS = [
     "31.01.24",
     "31-01-2024",
 ]
-DAYS += ["31 Jan 2024", "31-Jan-24", "Jan 31 2024", "Wednesday, January 31st, 2024", "31JAN2024", "20240131"]
+DAYS += ["31 Jan 2024", "31-Jan-24", "Jan 31 2024", "Wednesday, January 31st, 2024", "31JAN2024"]
 TIMES = [
     "1/31/2024 14:05",
     "1/31/24 2:05 PM",
@@ -101,14 +102,19 @@ def test_unclear_zones_are_refused(read):
         read(column("2024-01-31 12:00 CST"))
 
 
-def test_eight_digits_are_dates_only_if_the_calendar_agrees(read, tmp_path):
-    assert read(column(20240131, 20240173)).a.tolist() == [20240131, 20240173]
+def test_eight_digits_are_dates_only_if_the_calendar_agrees():
+    assert compact_dates(pd.Series([20240131, 20240173])) is None
     days = [*range(20240101, 20240131), 99991231]
     with pytest.raises(ValueError, match="row 32 is not one"):
-        read(column(*days, 0))
-    assert read(column(*days, 0), missing="0").a[30] == datetime.datetime(9999, 12, 31)
-    pd.DataFrame({"a": days}).to_parquet(tmp_path / "t.parquet")
-    assert gl.read_table(tmp_path / "t.parquet").a[0] == datetime.datetime(2024, 1, 1)
+        compact_dates(pd.Series([*days, 0]))
+    dates = compact_dates(pd.Series([*days, None]))
+    assert dates[29:].tolist() == [datetime.datetime(2024, 1, 30), datetime.datetime(9999, 12, 31), pd.NaT]
+
+
+def test_eight_digits_are_released_as_real_dates(read):
+    days = pd.date_range("2023-11-01", periods=200).strftime("%Y%m%d")
+    table = read("day,sex\n" + "".join(f"{day},{'fm'[i % 2]}\n" for i, day in enumerate(days)))
+    assert set(gl.release(table, private="sex", rng=0).table.day) <= set(table.day)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".feather"])
