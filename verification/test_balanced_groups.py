@@ -78,7 +78,7 @@ def attacked(runs):
 @claim("A whole table with its ids", HOLDS, "simulation", "release")
 def test_an_attack_within_groups_fails_unless_rows_keep_a_trace_of_their_owners(monkeypatch):
     """Comparing the rows of a group gains nothing, whatever the decoder saw, because of the shuffle."""
-    monkeypatch.setattr("gaussleak.releasing.decoder._neighbours", lambda groups, _: np.arange(len(groups)))
+    monkeypatch.setattr("gaussleak.releasing.decoder.neighbours", lambda _, rows, *others: rows)
     certificate, score = attacked(8)
     assert score < certificate + 0.04  # over four standard errors of 3,200 guesses
     monkeypatch.setattr(run, "shuffled_within", lambda groups, _: np.arange(len(groups)))

@@ -5,6 +5,8 @@ import numpy as np
 from gaussleak.inputs.arrays import IntArray
 from gaussleak.releasing.points import Points, Singles
 
+NEARBY_CELLS = 4
+
 
 def bisect(
     points: Points,
@@ -43,6 +45,17 @@ def nearby(points: Points, strata: IntArray, size: int, rng: np.random.Generator
     turn = np.arange(len(owners)) - (blocks.cumsum() - blocks)[owners]
     counts = (sizes[owners] + turn) // blocks[owners]
     return bisect(points, np.zeros_like(strata), counts[:, None], (strata, owners), 2, rng)
+
+
+def neighbours(cells: IntArray, points: IntArray, by_cell: IntArray, rng: np.random.Generator) -> IntArray:
+    """For each of `points`, a random one in another cell, nearby in the order of bisection.
+
+    `by_cell` lists all the points in the order of their `cells`.
+    """
+    sizes = np.bincount(cells)
+    steps = rng.integers(1, max(2, min(NEARBY_CELLS + 1, len(sizes))), len(points))
+    others = (cells[points] + np.where(cells[points] + steps < len(sizes), steps, -steps)) % len(sizes)
+    return by_cell[(sizes.cumsum() - sizes)[others] + rng.integers(sizes[others])]
 
 
 def order_within(segments: IntArray, scores: np.ndarray) -> IntArray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from gaussleak.inputs.arrays import IntArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.certificate import crosstab
 from gaussleak.releasing.points import Singles
 
@@ -18,6 +18,7 @@ TEMPERATURE = 0.2
 SWEEPS = (4, 5, 6, 12)
 # A two-way count may differ from the real one by this many standard errors.
 SLACK = 1.0
+MOST_GAIN = 10
 TINY = 1e-18
 
 
@@ -31,41 +32,52 @@ class Margin:
 
 
 def draw_categories(
-    shares: Singles, real: IntArray, groups: IntArray, margins: list[Margin], rng: np.random.Generator
+    shares: Singles,
+    real: IntArray,
+    groups: IntArray,
+    margins: list[Margin],
+    noise: float,
+    rng: np.random.Generator,
 ) -> IntArray:
-    """A category for each row, given `shares[group, category]`. `real` codes past those are never drawn."""
+    """A category for each row, given `shares[group, category]`. `real` codes past those are never drawn.
+
+    `noise` multiplies the temperature.
+    """
     patterns = groups
     for margin in margins:
         patterns = pd.factorize(patterns * (margin.drawn.max() + 1) + margin.drawn)[0]
     _, first, patterns, sizes = np.unique(
         patterns, return_index=True, return_inverse=True, return_counts=True
     )
-    if not (real < shares.shape[1]).any():
+    if not (real < (levels := shares.shape[1])).any():
         return np.zeros_like(real)
-    overall = Margin(np.zeros_like(real), np.zeros_like(real))
-    tables = [_Table(margin, real, shares.shape[1], first, SLACK) for margin in margins]
-    tables.append(_Table(overall, real, shares.shape[1], first, 0.0))
-    odds = np.exp(shares[groups[first]] / np.float32(TEMPERATURE))
+    tables = [_Table(margin, real, levels, first) for margin in margins]
+    totals = np.bincount(real, minlength=levels)[:levels] * len(real) / np.count_nonzero(real < levels)
+    odds = np.exp(shares[groups[first]] / np.float32(TEMPERATURE * noise))
     for stage, sweeps in enumerate(SWEEPS):
         if stage:
             odds = np.square(odds / odds.max(axis=1, keepdims=True))
             for table in tables:
                 table.factors **= 2
-        for table in tables * sweeps + tables[-1:] * sweeps:
-            table.fit(odds, sizes)
+        for _ in range(sweeps):
+            for table in tables:
+                table.fit(odds, sizes)
+            _fit_totals(odds, sizes, totals)
+    for _ in range(SWEEPS[0]):
+        _fit_totals(odds, sizes, totals)
     return _rounded(odds, patterns, sizes, rng)
 
 
 class _Table:
     """The counts wanted for each code of a margin and each category, and the factors that give them."""
 
-    def __init__(self, margin: Margin, real: IntArray, levels: int, first: IntArray, slack: float) -> None:
+    def __init__(self, margin: Margin, real: IntArray, levels: int, first: IntArray) -> None:
         size = max(margin.real.max(), margin.drawn.max()) + 1
         counts = crosstab(margin.real, real, (size, levels + 1))[:, :levels]
         known, drawn = counts.sum(axis=1, keepdims=True), np.bincount(margin.drawn, minlength=size)[:, None]
         wanted, total = counts * drawn / np.maximum(known, 1), counts.sum()
         by_code, by_category = known / total, counts.sum(axis=0) / total
-        error = slack * np.sqrt(total * by_code * (1 - by_code) * by_category * (1 - by_category))
+        error = SLACK * np.sqrt(total * by_code * (1 - by_code) * by_category * (1 - by_category))
         self.low = np.maximum(wanted - error, wanted / 2)
         self.high = np.where(known > 0, wanted + np.minimum(error, wanted + 1), np.inf)
         if margin.forbidden is not None:
@@ -76,12 +88,26 @@ class _Table:
 
     def fit(self, odds: Singles, sizes: IntArray) -> None:
         """Scale `odds[pattern, category]` so that the counts come within their bounds, by no more than that."""
-        np.maximum(odds, TINY, out=odds)
-        odds *= (sizes.astype(np.float32) / (odds @ np.ones(odds.shape[1], dtype=np.float32)))[:, None]
+        _normalise(odds, sizes)
         counts = self.members @ odds + TINY
         step = ((counts / self.factors).clip(self.low, self.high) / counts).clip(1e-4, 1e4)
         self.factors = (self.factors * step).clip(1e-60, 1e60)
         odds *= step.astype(np.float32).take(self.codes, axis=0)
+
+
+def _fit_totals(odds: Singles, sizes: IntArray, totals: FloatArray) -> None:
+    """A damped Newton step. Plain scaling crawls here, since most patterns have settled on a category."""
+    _normalise(odds, sizes)
+    counts = np.ones(len(odds), dtype=np.float32) @ odds + TINY
+    variances = counts - (1 / sizes).astype(np.float32) @ np.square(odds)
+    gains = (0.5 * counts / np.maximum(variances, TINY)).clip(1, MOST_GAIN)
+    odds *= np.exp((gains * np.log(totals / counts + TINY)).clip(-3, 3)).astype(np.float32)
+
+
+def _normalise(odds: Singles, sizes: IntArray) -> None:
+    """Make each pattern's odds add up to its number of rows."""
+    np.maximum(odds, TINY, out=odds)
+    odds *= (sizes.astype(np.float32) / (odds @ np.ones(odds.shape[1], dtype=np.float32)))[:, None]
 
 
 def _rounded(odds: Singles, patterns: IntArray, sizes: IntArray, rng: np.random.Generator) -> IntArray:

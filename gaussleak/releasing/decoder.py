@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
+from gaussleak.releasing.bisection import neighbours
 from gaussleak.releasing.categories import Margin, draw_categories
 from gaussleak.releasing.numbers import ROWS_PER_LEAF, Tree, draw_numbers
 from gaussleak.releasing.points import Points, Singles
@@ -19,11 +20,13 @@ from gaussleak.releasing.rules import Rules
 from gaussleak.releasing.variables import Variables
 
 RESIDUAL_SHARE = 0.2
-# A residual comes from a group that is at most this far away in the order of bisection.
-NEIGHBOURS = 4
 # Small tables get more passes than the least, up to this many cells in all.
-FEWEST_PASSES, MOST_PASSES, PASS_CELLS = 3, 12, 200_000
-MOST_MARGINS, ROUGH_MARGINS = 20, 2
+FEWEST_PASSES, PASS_CELLS = 3, 1_500_000
+# The share of its correction that each pass makes. Long steps shift values that repeat; short ones settle.
+GAINS = (1, 1, 1, 2, 2, 1, 3, 2, 1, 0.5, 0.5, 0.5)
+# They end early once no correlation is off by more than this, or by 1.5 standard errors.
+CLOSE_ENOUGH = 0.02
+MOST_MARGINS, ROUGH_MARGINS = 48, 2
 MOST_PREDICTORS = 16
 # In a table with more numbers than this, one that hardly repeats gets no tree.
 MOST_TREES = 48
@@ -43,8 +46,13 @@ class Decoder:
     def points(self) -> Points:
         return self.variables.points(self.real)
 
-    def draw(self, groups: IntArray, rng: np.random.Generator, *, rough: bool = False) -> FloatArray:
-        """A row for each place in the groups. A `rough` draw has few margins, one pass and no trees."""
+    def draw(
+        self, groups: IntArray, noise: float, rng: np.random.Generator, *, rough: bool = False
+    ) -> FloatArray:
+        """A row for each place in the groups. `noise`, from 1 up, sets how much a group's rows differ.
+
+        A `rough` draw has few margins, one pass and no trees.
+        """
         variables, drawn = self.variables, self.real.copy(order="F")
         centres = self._centres(groups)
         for j in variables.drawn:
@@ -54,13 +62,17 @@ class Decoder:
                     self._margin(k, j, drawn)
                     for k in self._predictors(j, ROUGH_MARGINS if rough else MOST_MARGINS)
                 ]
-                drawn[:, j] = draw_categories(shares, self.real[:, j].astype(np.intp), groups, margins, rng)
+                drawn[:, j] = draw_categories(
+                    shares, self.real[:, j].astype(np.intp), groups, margins, noise, rng
+                )
         for j in self._numbers:
             drawn[:, j] = variables.means[j]
         gaps = drawn[:, variables.columns :].astype(bool)
         drawn[:, variables.gapped] = np.where(gaps, np.nan, drawn[:, variables.gapped])
         return (
-            self._with_numbers(drawn, self._targets(centres, groups, rng), rough) if self._numbers else drawn
+            self._with_numbers(drawn, self._targets(centres, groups, noise, rng), rough)
+            if self._numbers
+            else drawn
         )
 
     def _centres(self, groups: IntArray) -> Singles:
@@ -71,28 +83,34 @@ class Decoder:
         average = (sizes / len(groups)).astype(np.float32) @ centres
         return own * centres + (1 - own) * average
 
-    def _targets(self, centres: Singles, groups: IntArray, rng: np.random.Generator) -> Singles:
-        free, sources = self._regression.free, _neighbours(groups, rng)
+    def _targets(self, centres: Singles, groups: IntArray, noise: float, rng: np.random.Generator) -> Singles:
+        free, sources = (
+            self._regression.free,
+            neighbours(groups, np.arange(len(groups)), np.argsort(groups, kind="stable"), rng),
+        )
         centres = centres[:, free]
         residuals = self.points.numbers[np.ix_(sources, free)] - centres[groups[sources]]
         # A trace of noise settles ties, which would otherwise follow the order of the rows.
-        noise = 1e-5 * rng.standard_normal(residuals.shape, dtype=np.float32)
-        return centres[groups] + np.float32(RESIDUAL_SHARE) * residuals + noise
+        trace = 1e-5 * rng.standard_normal(residuals.shape, dtype=np.float32)
+        return centres[groups] + np.float32(RESIDUAL_SHARE * noise**0.5) * residuals + trace
 
     def _with_numbers(self, drawn: FloatArray, targets: Singles, rough: bool) -> FloatArray:
         regression, coordinates = self._regression, self.variables.points(drawn).dense()
         coordinates[:, regression.free] = targets
         given, found, best, least = coordinates[:, regression.given], covariance(coordinates), drawn, np.inf
-        for step in range(np.clip(PASS_CELLS // drawn.size, FEWEST_PASSES, MOST_PASSES)):
-            gain = np.float32(1 if step < FEWEST_PASSES else 0.5)
+        for step in range(np.clip(PASS_CELLS // drawn.size, FEWEST_PASSES, len(GAINS))):
+            gain = np.float32(GAINS[step])
             targets = targets + gain * regression.correction(found, given, targets)
             for place, j in enumerate(self._numbers):
                 self._draw_number(j, drawn, targets[:, place], None if rough else self._trees.get(j))
                 coordinates[:, regression.free[place]] = self.variables.coordinate(j, drawn[:, j])
             if rough:
                 break
-            if (error := regression.error(found := covariance(coordinates))) < least:
+            errors = regression.errors(found := covariance(coordinates))
+            if (error := np.sum(errors**4)) < least:
                 best, least = drawn.copy(order="F"), error
+            if step and abs(errors).max() < min(CLOSE_ENOUGH, 1.5 / np.sqrt(len(drawn))):
+                break
         return best
 
     def _draw_number(self, j: int, drawn: FloatArray, targets: Singles, tree: Tree | None) -> None:
@@ -151,10 +169,3 @@ class Decoder:
             if predictors and len(values) >= 2 * ROWS_PER_LEAF and not plain:
                 trees[j] = Tree.fit(self.real, j, {k: self.variables.levels[k] for k in predictors})
         return trees
-
-
-def _neighbours(groups: IntArray, rng: np.random.Generator) -> IntArray:
-    """For each row, a random row of a nearby group."""
-    sizes = np.bincount(groups)
-    others = (groups + rng.integers(1, max(2, min(NEIGHBOURS + 1, len(sizes))), len(groups))) % len(sizes)
-    return np.argsort(groups, kind="stable")[(sizes.cumsum() - sizes)[others] + rng.integers(sizes[others])]

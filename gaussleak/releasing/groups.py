@@ -12,6 +12,7 @@ from gaussleak.releasing.apportionment import Apportionment
 from gaussleak.releasing.bisection import bisect
 from gaussleak.releasing.decoder import Decoder
 from gaussleak.releasing.exchange import Allowance, exchange
+from gaussleak.releasing.variables import row_hashes
 
 # A part has at most this many rows, and coordinates in all.
 PART_ROWS, PART_COORDINATES = 64_000, 2**25
@@ -21,6 +22,8 @@ STEPS_PER_MEMBER, MOST_STEPS = 1.9, 100
 FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 3, 7, 2_000_000
 # People are drawn this share of the way from a group's centre to the centre of its decoded rows.
 PULL = 0.5
+# The decoder's noise rises, up to this factor, until it gives this share of the table's number of different rows.
+MOST_NOISE, LEAST_VARIETY = 12.0, 0.55
 
 
 def group_and_decode(
@@ -81,14 +84,22 @@ def _part(
     allowances = [replace(a, limit=a.limit + (a.counts(groups) * a.worth).max(axis=1).sum()) for a in spare]
     steps = int(min(MOST_STEPS, STEPS_PER_MEMBER * len(joint) / count))
     classes, offsets = None if allowances else joint, np.zeros((count, points.width), dtype=np.float32)
+    noise, distinct = 1.0, _distinct(decoder.real)
     for turn in range(rounds if count > 1 else 0):
         if turn:
-            decoded = decoder.variables.points(decoder.draw(groups, rng, rough=True))
+            rows = decoder.draw(groups, noise, rng, rough=True)
+            decoded = decoder.variables.points(rows)
+            shortfall = np.clip(LEAST_VARIETY * distinct / _distinct(rows), 0.85, 1.3)
+            noise = float(np.clip(noise * shortfall**3, 1, MOST_NOISE))
             offsets = np.float32(PULL) * (decoded.means(groups, count) - points.means(groups, count))
         groups = exchange(
             points, groups, strata[1], steps, rng, classes=classes, allowances=allowances, offsets=offsets
         )
-    return groups, decoder.draw(groups, rng)
+    return groups, decoder.draw(groups, noise if count > 1 else MOST_NOISE, rng)
+
+
+def _distinct(rows: FloatArray) -> int:
+    return len(np.unique(row_hashes(rows)))
 
 
 def _split(labels: IntArray) -> list[IntArray]:

@@ -30,10 +30,10 @@ class Regression:
         tilt = self.slopes - slopes - slopes @ stretch
         return targets @ stretch.astype(np.float32) + given @ tilt.astype(np.float32)
 
-    def error(self, found: FloatArray) -> float:
-        """A norm of the errors in the free coordinates' correlations, which stresses the largest."""
+    def errors(self, found: FloatArray) -> FloatArray:
+        """How far the free coordinates' correlations are off."""
         scales = np.sqrt(self.real.diagonal() + RARE_VARIANCE)
-        return float((((found - self.real)[self.free] / scales / scales[self.free, None]) ** 4).sum())
+        return (found - self.real)[self.free] / scales / scales[self.free, None]
 
     def _fit(self, matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
         among, between = matrix[np.ix_(self.given, self.given)], matrix[np.ix_(self.given, self.free)]

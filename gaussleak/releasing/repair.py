@@ -5,10 +5,13 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing import marginals
+from gaussleak.releasing.bisection import neighbours
 from gaussleak.releasing.columns import Columns
+from gaussleak.releasing.variables import row_hashes
 
-# The first tries move one number by a few ranks, and the next ones take values from another row of the group.
-NUDGES, BORROWINGS = 40, 16
+# The first tries move one number by a few ranks, and the next ones take values from a nearby group's row. Those
+# are tried a second time with any match allowed but a single person's.
+NUDGES, BORROWINGS = 40, 24
 # The last nudge moves a value by at most this share of the ranks, and this many standard deviations.
 MOST_RANKS, MOST_UNITS = 0.1, 0.5
 MOST_REPLACED = 0.02
@@ -26,50 +29,43 @@ class Copies:
         self.fresh_share = float(np.mean(owners > 1))
 
     def hashes(self, rows: FloatArray) -> np.ndarray:
-        values = np.nan_to_num(rows[:, self.changed], nan=np.inf) + 0.0
-        return pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy()
+        return row_hashes(rows[:, self.changed])
 
     def owners(self, rows: FloatArray) -> IntArray:
         return self.counts[self.rows.get_indexer(self.hashes(rows))]
 
 
 def repair(
-    drawn: FloatArray,
-    groups: IntArray,
-    columns: Columns,
-    copies: Copies,
-    group_size: int,
-    rng: np.random.Generator,
+    drawn: FloatArray, groups: IntArray, columns: Columns, copies: Copies, rng: np.random.Generator
 ) -> None:
-    """Mend `drawn` in place.
-
-    No row may equal one that a single person has. Rows that several have are avoided too, from the rarest, until
-    released rows meet real ones less often than new people's would.
-    """
+    """Mend `drawn` in place. No row may break a rule, or equal one that a single person has."""
     owners, fresh = copies.owners(drawn), copies.fresh_share
-    allowed = fresh - 0.1 * fresh * (1 - fresh)
-    avoided = next(
-        (most for most in range(1, group_size) if np.mean(owners > most) <= allowed), group_size - 1
-    )
+    # Rows that several people have are avoided too, from the rarest, until matches are rarer than for new people.
+    matching = np.flatnonzero(owners)
+    excess = len(matching) - int(len(drawn) * (fresh - 0.1 * fresh * (1 - fresh)))
+    unmatched = owners == 1
+    unmatched[matching[np.argsort(owners[matching], kind="stable")[: max(0, excess)]]] = True
 
-    def faulty(rows: FloatArray) -> np.ndarray:
+    def faulty(rows: FloatArray, strict: np.ndarray | bool) -> np.ndarray:
         owners = copies.owners(rows)
-        return columns.rules.broken(rows) | ((owners > 0) & (owners <= avoided))
+        return columns.rules.broken(rows) | (owners == 1) | ((owners > 0) & strict)
 
-    left = np.flatnonzero(faulty(drawn))
+    left = np.flatnonzero(faulty(drawn, unmatched))
     free, levels = np.array(columns.variables.drawn), columns.variables.levels
     numbers = {j: np.sort(drawn[~np.isnan(drawn[:, j]), j]) for j in free if not levels[j] and len(left)}
-    sizes, members = np.bincount(groups), np.argsort(groups, kind="stable")
-    for turn in range(0 if numbers else NUDGES, NUDGES + BORROWINGS):
+    members = np.argsort(groups, kind="stable")
+    for turn in range(0 if numbers else NUDGES, NUDGES + 2 * BORROWINGS):
         if not len(left):
             return
-        trial = drawn[left]
+        trial, strict = drawn[left], unmatched[left] & (turn < NUDGES + BORROWINGS)
         if turn < NUDGES:
             _nudge(trial, numbers, columns.variables.units, (turn + 1) / NUDGES, rng)
-        else:
-            others = members[(sizes.cumsum() - sizes)[groups[left]] + rng.integers(sizes[groups[left]])]
-            _borrow(trial, drawn[others], columns, rng.random(trial.shape) < (turn + 1 - NUDGES) / BORROWINGS)
-        mended = ~faulty(trial)
+        elif turn != NUDGES + BORROWINGS:
+            share = ((turn - NUDGES) % BORROWINGS + 1) / BORROWINGS
+            _borrow(
+                trial, drawn[neighbours(groups, left, members, rng)], columns, rng.random(trial.shape) < share
+            )
+        mended = ~faulty(trial, strict)
         drawn[left[mended]], left = trial[mended], left[~mended]
     # What remains becomes a sound row of the nearest group, unless that would spoil the distribution.
     if len(left) <= max(MOST_REPLACED * len(drawn), 5):

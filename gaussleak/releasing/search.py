@@ -69,7 +69,7 @@ class Search:
                 allowances.append(Allowance(column.codes, 1 / (len(total) * total), spare - 1e-10))
         layout = self.rows.joint, self.strata, plan, allowances
         groups, decoded = group_and_decode(self._decoder, *layout, self.advance, self.rng)
-        repair(self.columns.rounded(decoded), groups, self.columns, self.copies, self.group_size, self.rng)
+        repair(self.columns.rounded(decoded), groups, self.columns, self.copies, self.rng)
         return Draft(groups, decoded)
 
     def within(self, budget: float) -> Draft:

@@ -111,7 +111,7 @@ def losses(found: Findings) -> Iterator[str]:
 def retained(column: ColumnFidelity) -> str:
     if column.categorical:
         return f"{column.retained:.0%} keep their category"
-    return f"correlation of {column.retained:.2f} with their own value"
+    return f"correlation {column.retained:.2f} with their own"
 
 
 def _accuracies(found: Findings, certificate: Certificate) -> Iterator[str]:

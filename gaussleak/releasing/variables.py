@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.points import Points, Singles
@@ -95,3 +96,10 @@ class Variables:
             codes = values[:, j] if j < self.columns else np.isnan(values[:, self.gapped[j - self.columns]])
             axes[:, place] = self.spans[j].start + codes
         return Points(numbers, axes, self.lengths[categories], width=self.width)
+
+
+def row_hashes(rows: FloatArray) -> np.ndarray:
+    """A number for each row, which equal rows share."""
+    return pd.util.hash_pandas_object(
+        pd.DataFrame(np.nan_to_num(rows, nan=np.inf) + 0.0), index=False
+    ).to_numpy()
