@@ -92,8 +92,8 @@ def correlation_change(raw: pd.DataFrame, released: pd.DataFrame) -> float:
 def coefficient_moves(raw: pd.DataFrame, released: pd.DataFrame) -> float:
     """The median move in standard errors, when each column in turn is regressed on the others.
 
-    A column of categories is represented by its second commonest one as an outcome, and by all but its commonest
-    as predictors.
+    A column of categories is represented by its second commonest one as an outcome, and by all but its
+    commonest as predictors.
     """
     before, after = (coordinates(table, raw, 0.01) for table in (raw, released))
     names = before.columns.get_level_values(0)

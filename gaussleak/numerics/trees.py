@@ -1,6 +1,7 @@
 """Regression trees on histograms, grown a whole level at a time.
 
-The table commands use these in place of scikit-learn's, which take longer to import than a command takes to run.
+The table commands use these in place of scikit-learn's, which take longer to import than a command takes to
+run.
 """
 
 from collections.abc import Iterable

@@ -23,8 +23,8 @@ def release_tradeoff(
     Parameters
     ----------
     table, private, **options
-        As in `gaussleak.releasing.tradeoff`, which returns the figures alone. It takes `budgets`, and the options
-        of `gaussleak.release`.
+        As in `gaussleak.releasing.tradeoff`, which returns the figures alone. It takes `budgets`, and the
+        options of `gaussleak.release`.
     mark : ReleaseResult, optional
         A release already made, to be shown as a star.
     ax : matplotlib.axes.Axes, optional

@@ -1,6 +1,7 @@
 """Drawing a categorical variable near the groups' own shares, with the table's two-way counts.
 
-This is entropic optimal transport under several marginal constraints, solved by iterative proportional fitting.
+This is entropic optimal transport under several marginal constraints, solved by iterative proportional
+fitting.
 """
 
 from dataclasses import dataclass

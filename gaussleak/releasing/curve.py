@@ -38,8 +38,8 @@ def tradeoff(
     -------
     DataFrame
         With `budget`, `distortion`, `certified_balanced_accuracy`, `chance_balanced_accuracy`, and the best
-        attacker's `balanced_accuracy` with its interval from `low` to `high`. The first line is the raw table,
-        which has no certificate.
+        attacker's `balanced_accuracy` with its interval from `low` to `high`. The first line is the raw
+        table, which has no certificate.
 
     Examples
     --------

@@ -21,9 +21,7 @@ from gaussleak.releasing.variables import Variables
 
 RESIDUAL_SHARE = 0.2
 # Small tables get more passes than the least, up to this many cells in all.
-FEWEST_PASSES, PASS_CELLS = 3, 1_500_000
-# The share of its correction that each pass makes. Long steps shift values that repeat; short ones settle.
-GAINS = (1, 1, 1, 2, 2, 1, 3, 2, 1, 0.5, 0.5, 0.5)
+FEWEST_PASSES, MOST_PASSES, PASS_CELLS = 3, 40, 600_000
 # They end early once no correlation is off by more than this, or by 1.5 standard errors.
 CLOSE_ENOUGH = 0.02
 MOST_MARGINS, ROUGH_MARGINS = 48, 2
@@ -98,8 +96,8 @@ class Decoder:
         regression, coordinates = self._regression, self.variables.points(drawn).dense()
         coordinates[:, regression.free] = targets
         given, found, best, least = coordinates[:, regression.given], covariance(coordinates), drawn, np.inf
-        for step in range(np.clip(PASS_CELLS // drawn.size, FEWEST_PASSES, len(GAINS))):
-            gain = np.float32(GAINS[step])
+        for step in range(np.clip(PASS_CELLS // drawn.size, FEWEST_PASSES, MOST_PASSES)):
+            gain = np.float32(1 if step < FEWEST_PASSES else 0.5)
             targets = targets + gain * regression.correction(found, given, targets)
             for place, j in enumerate(self._numbers):
                 self._draw_number(j, drawn, targets[:, place], None if rough else self._trees.get(j))

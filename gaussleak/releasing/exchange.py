@@ -70,11 +70,12 @@ def exchange(
     classes: IntArray | None = None,
     allowances: list[Allowance] | None = None,
     offsets: Singles | float = 0.0,
+    anchors: Singles | None = None,
 ) -> IntArray:
     """Better groups of the same sizes. People stay within the `strata` of their groups.
 
     Only people of the same one of `classes` change places, if those are given, and the `allowances` are kept
-    to. People are drawn to the groups' centres plus `offsets`.
+    to. People are drawn to the groups' centres plus `offsets`, or to fixed `anchors` in their place.
     """
     sizes, slots = np.bincount(groups), np.argsort(groups, kind="stable")
     starts, count = sizes.cumsum() - sizes, len(sizes)
@@ -83,7 +84,7 @@ def exchange(
     accounts = [_Account(allowance, groups, points.scatter(groups)) for allowance in allowances or []]
     squares, owners = np.vecdot(points.numbers, points.numbers), np.tile(np.arange(count), DRAWN_MEMBERS)
     for step in range(steps):
-        means = sums / weights + offsets
+        means = sums / weights + offsets if anchors is None else anchors
         if step % STEPS_PER_BLOCKING == 0:
             blocks = nearby(Points.of(means), strata, BLOCK_GROUPS, rng)
         drawn = starts + rng.integers(sizes, size=(DRAWN_MEMBERS, count))
@@ -96,11 +97,12 @@ def exchange(
         for account in accounts:
             account.move(people, -1)
         # Joining m others adds m/(m+1) times the squared distance from their centre to the scatter.
-        pulls = -2 * (sums / weights + offsets)
+        pulls = -2 * (sums / weights + offsets if anchors is None else anchors)
+        own = squares[people] * (anchors is None)
         segments = blocks if classes is None else blocks * (classes.max() + 1) + classes[people]
         source = np.arange(count)
         for block in _runs(segments):
-            cost = pulls[block] @ moving[block].T - squares[people[block]] / weights[block]
+            cost = pulls[block] @ moving[block].T - own[block] / weights[block]
             source[block] = block[_assign(cost, block, people[block], accounts)]
         slots[places] = people[source]
         sums += moving[source]

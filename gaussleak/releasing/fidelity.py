@@ -15,7 +15,8 @@ from gaussleak.releasing.repair import Copies
 from gaussleak.releasing.variables import Variables
 from gaussleak.tables.encoding import Category
 
-# Correlations are compared on this many coordinates of rows at most, and for categories with this share or more.
+# Correlations are compared on this many coordinates of rows at most, and for categories with this share or
+# more.
 MOST_COORDINATES, LEAST_SHARE = 2**25, 0.01
 # The discriminator's rows of each table and its columns, at most.
 DISCRIMINATED_ROWS, DISCRIMINATED_COLUMNS = 40_000, 32
@@ -72,8 +73,8 @@ class Fidelity:
     columns : dict
         A `ColumnFidelity` for each column that may change, by name.
     correlation_change : float
-        The largest change in a correlation between two columns. A category counts as an indicator if 1% of the
-        rows have it, and a missing number as the mean.
+        The largest change in a correlation between two columns. A category counts as an indicator if 1% of
+        the rows have it, and a missing number as the mean.
     correlation_columns : tuple
         Those two columns, or nothing if there is no pair.
     discriminator : float

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -19,10 +20,11 @@ PART_ROWS, PART_COORDINATES = 64_000, 2**25
 BISECTION_ROUNDS = 6
 # Each round has this many steps of exchange for each member of a group. Long tables get fewer rounds.
 STEPS_PER_MEMBER, MOST_STEPS = 1.9, 100
-FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 3, 7, 2_000_000
+FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 2, 7, 2_000_000
 # People are drawn this share of the way from a group's centre to the centre of its decoded rows.
 PULL = 0.5
-# The decoder's noise rises, up to this factor, until it gives this share of the table's number of different rows.
+# The decoder's noise rises, up to this factor, until it gives this share of the table's number of different
+# rows.
 MOST_NOISE, LEAST_VARIETY = 12.0, 0.55
 
 
@@ -37,7 +39,8 @@ def group_and_decode(
 ) -> tuple[IntArray, FloatArray]:
     """Each row's group, and a decoded row for each place in that group.
 
-    The groups start with the planned counts of each `joint` class, and keep them unless there are `allowances`.
+    The groups start with the planned counts of each `joint` class, and keep them unless there are
+    `allowances`.
     """
     count = len(joint)
     counts = plan.counts[np.lexsort((rng.random(len(plan.counts)), plan.strata))]
@@ -83,19 +86,22 @@ def _part(
     groups = bisect(points, joint, counts, strata, BISECTION_ROUNDS, rng)
     allowances = [replace(a, limit=a.limit + (a.counts(groups) * a.worth).max(axis=1).sum()) for a in spare]
     steps = int(min(MOST_STEPS, STEPS_PER_MEMBER * len(joint) / count))
-    classes, offsets = None if allowances else joint, np.zeros((count, points.width), dtype=np.float32)
-    noise, distinct = 1.0, _distinct(decoder.real)
-    for turn in range(rounds if count > 1 else 0):
-        if turn:
-            rows = decoder.draw(groups, noise, rng, rough=True)
-            decoded = decoder.variables.points(rows)
-            shortfall = np.clip(LEAST_VARIETY * distinct / _distinct(rows), 0.85, 1.3)
-            noise = float(np.clip(noise * shortfall**3, 1, MOST_NOISE))
-            offsets = np.float32(PULL) * (decoded.means(groups, count) - points.means(groups, count))
-        groups = exchange(
-            points, groups, strata[1], steps, rng, classes=classes, allowances=allowances, offsets=offsets
-        )
-    return groups, decoder.draw(groups, noise if count > 1 else MOST_NOISE, rng)
+    improve = partial(exchange, points, strata=strata[1], steps=steps, rng=rng)
+    improve = partial(improve, allowances=allowances) if allowances else partial(improve, classes=joint)
+    if count == 1:
+        return groups, decoder.draw(groups, MOST_NOISE, rng)
+    groups, noise, distinct = improve(groups), 1.0, _distinct(decoder.real)
+    for _ in range(rounds - 1):
+        rows = decoder.draw(groups, noise, rng, rough=True)
+        shortfall = np.clip(LEAST_VARIETY * distinct / _distinct(rows), 0.85, 1.3)
+        noise = float(np.clip(noise * shortfall**3, 1, MOST_NOISE))
+        decoded = decoder.variables.points(rows).means(groups, count)
+        groups = improve(groups, offsets=np.float32(PULL) * (decoded - points.means(groups, count)))
+    # The rows stay with their groups, while people make their last moves to the rows that suit them.
+    rows = decoder.draw(groups, noise, rng)
+    final = improve(groups, anchors=decoder.variables.points(rows).means(groups, count))
+    rows[np.argsort(final, kind="stable")] = rows[np.argsort(groups, kind="stable")]
+    return final, rows
 
 
 def _distinct(rows: FloatArray) -> int:

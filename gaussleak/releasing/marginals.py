@@ -5,7 +5,8 @@ import numpy as np
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.tables.encoding import MOST_LEVELS, Number
 
-# An outlier lies past the `fewest`-th most extreme value by this many times that value's distance from the median.
+# An outlier lies past the `fewest`-th most extreme value by this many times that value's distance from the
+# median.
 FENCE = 3
 # Rare values go to the nearest common one if they are at most this share of the rows, and doing so changes
 # the distribution function and the variance by no more than these shares.

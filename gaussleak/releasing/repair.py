@@ -9,8 +9,8 @@ from gaussleak.releasing.bisection import neighbours
 from gaussleak.releasing.columns import Columns
 from gaussleak.releasing.variables import row_hashes
 
-# The first tries move one number by a few ranks, and the next ones take values from a nearby group's row. Those
-# are tried a second time with any match allowed but a single person's.
+# The first tries move one number by a few ranks, and the next ones take values from a nearby group's row.
+# Those are tried a second time with any match allowed but a single person's.
 NUDGES, BORROWINGS = 40, 24
 # The last nudge moves a value by at most this share of the ranks, and this many standard deviations.
 MOST_RANKS, MOST_UNITS = 0.1, 0.5
@@ -40,7 +40,8 @@ def repair(
 ) -> None:
     """Mend `drawn` in place. No row may break a rule, or equal one that a single person has."""
     owners, fresh = copies.owners(drawn), copies.fresh_share
-    # Rows that several people have are avoided too, from the rarest, until matches are rarer than for new people.
+    # Rows that several people have are avoided too, from the rarest, until matches are rarer than for new
+    # people.
     matching = np.flatnonzero(owners)
     excess = len(matching) - int(len(drawn) * (fresh - 0.1 * fresh * (1 - fresh)))
     unmatched = owners == 1

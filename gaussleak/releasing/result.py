@@ -162,8 +162,8 @@ class ReleaseResult:
     def mechanism(self) -> "TableMechanism":
         """A mechanism for new rows, with a certificate of its own, which `TablePrivatizer` fits on first use.
 
-        It aims at the release's budget or limit, as far as the rows allow. It changes the kept columns too, and
-        leaves out the id.
+        It aims at the release's budget or limit, as far as the rows allow. It changes the kept columns too,
+        and leaves out the id.
         """
         from gaussleak.transformer.estimator import TablePrivatizer
 

@@ -1,7 +1,7 @@
 """Plain rules between columns, which every real row obeys and chance would break.
 
-There are three kinds: two categories never meet; a category or value confines a number to a range; and a number
-is tied to others by an order (a start is never after its end) or by a sum.
+There are three kinds: two categories never meet; a category or value confines a number to a range; and a
+number is tied to others by an order (a start is never after its end) or by a sum.
 """
 
 from collections.abc import Iterator

@@ -38,10 +38,10 @@ def release(
 ) -> ReleaseResult:
     """Rewrite a table so that it hides its `private` columns, and still analyses like the real one.
 
-    The rows are cut into groups of similar people in which the classes have the table's shares. Each group gets
-    as many new rows near its centre, dealt to its members at random. The certificate is exact for the released
-    rows: no attacker who sees them all has a higher expected balanced accuracy. It does not cover an attacker
-    who already knows something of the individuals, and it is not differential privacy.
+    The rows are cut into groups of similar people in which the classes have the table's shares. Each group
+    gets as many new rows near its centre, dealt to its members at random. The certificate is exact for the
+    released rows: no attacker who sees them all has a higher expected balanced accuracy. It does not cover an
+    attacker who already knows something of the individuals, and it is not differential privacy.
 
     With neither `budget` nor `max_balanced_accuracy`, the release is as private as whole people allow.
 

@@ -17,9 +17,9 @@ from gaussleak.releasing.points import Points, Singles
 class Variables:
     """Each variable has `levels` categories, or 0 for a number, which is measured from `means` in `units`.
 
-    The first `common` categories may be released; one more may stand for all the rare ones. The last variables
-    mark the gaps of the columns in `gapped`. The `kept` variables stay as they are, and the others are `drawn`
-    in the order given.
+    The first `common` categories may be released; one more may stand for all the rare ones. The last
+    variables mark the gaps of the columns in `gapped`. The `kept` variables stay as they are, and the others
+    are `drawn` in the order given.
     """
 
     levels: IntArray
