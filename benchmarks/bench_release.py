@@ -58,7 +58,7 @@ def survey(rows: int, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def coordinates(table: pd.DataFrame, like: pd.DataFrame, least_share: float = 0.0) -> pd.DataFrame:
-    """Standardised numbers and indicators, in which squared distance is the distortion summed over columns."""
+    """Standardised numbers and indicators, whose squared distances are distortions summed over columns."""
     parts = {}
     for name, column in like.items():
         if column.dtype.kind in "iuf":
@@ -173,8 +173,8 @@ class Quality:
     floor: float | None
 
     header = (
-        "Table", "Certificate", "Distortion", "Floor", "Discriminator", "Distance", "Correlations", "Coefficients",
-        "Matches", "Fresh rows", "Seconds",
+        "Table", "Certificate", "Distortion", "Floor", "Discriminator", "Distance", "Correlations",
+        "Coefficients", "Matches", "Fresh rows", "Seconds",
     )  # fmt: skip
 
     def cells(self) -> tuple[str, ...]:

@@ -43,7 +43,8 @@ def release_tradeoff(
     curve = tradeoff(table, private=private, **options)
     name, raw, trials = curve.attrs["private"], curve.iloc[0], curve.iloc[1:]
     ax, (attack, certificate) = axes_or_new(ax), COLOURS[:2]
-    bound, style = trials.certified_balanced_accuracy, {"markersize": 3, "linewidth": 1}
+    style: dict[str, Any] = {"markersize": 3, "linewidth": 1}
+    bound = trials.certified_balanced_accuracy
     ax.plot(trials.distortion, bound, "s-", color=certificate, label="Certificate", **style)
     ax.plot(
         trials.distortion, trials.balanced_accuracy, "o-", color=attack, label="Best attacker tried", **style

@@ -88,7 +88,7 @@ class _Table:
         self.members = csr_array((ones, (self.codes, np.arange(len(first)))), shape=(size, len(first)))
 
     def fit(self, odds: Singles, sizes: IntArray) -> None:
-        """Scale `odds[pattern, category]` so that the counts come within their bounds, by no more than that."""
+        """Scale `odds[pattern, category]` just enough to bring the counts within their bounds."""
         _normalise(odds, sizes)
         counts = self.members @ odds + TINY
         step = ((counts / self.factors).clip(self.low, self.high) / counts).clip(1e-4, 1e4)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.releasing import marginals
-from gaussleak.releasing.rows import Rows
+from gaussleak.releasing.rows import LabelledRows
 from gaussleak.releasing.rules import Rules
 from gaussleak.releasing.variables import Variables
 from gaussleak.tables.encoding import Category, Number, keyed
@@ -35,7 +35,7 @@ class Columns:
     @classmethod
     def of(
         cls,
-        rows: Rows,
+        rows: LabelledRows,
         weights: Mapping[Any, float] | None,
         fewest: int,
         rng: np.random.Generator,
@@ -91,12 +91,11 @@ class Columns:
     def costs(self, released: FloatArray) -> FloatArray:
         """Each row's distortion: the weighted mean over the columns that are not kept."""
         columns = ((j, self.schema.columns[j]) for j in self.changed)
-        return sum(c.weight * c.cost(self.exact[:, j], released[:, j]) for j, c in columns) / len(
-            self.changed
-        )
+        costs = (c.weight * c.cost(self.exact[:, j], released[:, j]) for j, c in columns)
+        return sum(costs, np.zeros(len(released))) / len(self.changed)
 
 
-def _schema(rows: Rows, weights: Mapping[Any, float] | None, fewest: int) -> Schema:
+def _schema(rows: LabelledRows, weights: Mapping[Any, float] | None, fewest: int) -> Schema:
     schema = Schema.fit(rows.features, weights, fewest_owners=fewest, most_categories=MOST_WIDTH)
     if rows.people is None:
         return schema

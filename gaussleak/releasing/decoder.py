@@ -13,7 +13,7 @@ import numpy as np
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.bisection import neighbours
 from gaussleak.releasing.categories import Margin, draw_categories
-from gaussleak.releasing.numbers import ROWS_PER_LEAF, Tree, draw_numbers
+from gaussleak.releasing.numbers import ROWS_PER_LEAF, RankTree, draw_numbers
 from gaussleak.releasing.points import Points, Singles
 from gaussleak.releasing.regression import Regression, covariance
 from gaussleak.releasing.rules import Rules
@@ -74,7 +74,7 @@ class Decoder:
         )
 
     def _centres(self, groups: IntArray) -> Singles:
-        """A group that is too small, for want of others with its kept values, is made up with average rows."""
+        """A group that is too small, because its kept values are rare, is filled up with average rows."""
         sizes = np.bincount(groups)
         own = np.minimum(1, sizes / self.group_size).astype(np.float32)[:, None]
         centres = self.points.means(groups, len(sizes))
@@ -111,7 +111,7 @@ class Decoder:
                 break
         return best
 
-    def _draw_number(self, j: int, drawn: FloatArray, targets: Singles, tree: Tree | None) -> None:
+    def _draw_number(self, j: int, drawn: FloatArray, targets: Singles, tree: RankTree | None) -> None:
         rows, pool = ~np.isnan(drawn[:, j]), self.stand_ins[~np.isnan(self.real[:, j]), j]
         if not len(pool):
             drawn[:, j] = np.nan
@@ -156,7 +156,7 @@ class Decoder:
         ]
 
     @cached_property
-    def _trees(self) -> dict[int, Tree]:
+    def _trees(self) -> dict[int, RankTree]:
         trees = {}
         for j in self._numbers:
             values, predictors = (
@@ -165,5 +165,5 @@ class Decoder:
             )
             plain = len(self._numbers) > MOST_TREES and len(np.unique(values)) > len(values) / 10
             if predictors and len(values) >= 2 * ROWS_PER_LEAF and not plain:
-                trees[j] = Tree.fit(self.real, j, {k: self.variables.levels[k] for k in predictors})
+                trees[j] = RankTree.fit(self.real, j, {k: self.variables.levels[k] for k in predictors})
         return trees

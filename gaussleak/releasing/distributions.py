@@ -64,7 +64,7 @@ def _bands(released: FloatArray, column: Number, columns: Columns, j: int) -> tu
         return levels[:-1] / 2 + levels[1:] / 2, shown(levels) or ["any"]
     low, high = np.nanquantile(released, [0.02, 0.98])
     low, high = (low, high) if low < high else levels[[0, -1]]
-    edges = MaxNLocator(MOST_BINS - 1, steps=[1, 2, 5, 10]).tick_values(low, high)
+    edges = np.asarray(MaxNLocator(MOST_BINS - 1, steps=[1, 2, 5, 10]).tick_values(low, high))
     edges = column.round(np.linspace(low, high, 7)) if column.is_time else edges
     edges = np.unique(edges[(edges > levels[0]) & (edges <= high)])
     edges = edges if len(edges) else levels[[len(levels) // 2]]

@@ -152,11 +152,10 @@ def _column(columns: Columns, released: FloatArray, j: int) -> ColumnFidelity:
     both = ~(gaps[0] | gaps[1])
     pair = [columns.variables.coordinate(j, values[both]) for values in (columns.real[:, j], new)]
     varies = both.any() and all(map(np.ptp, pair))
-    retained = float(np.corrcoef(pair)[0, 1]) if varies else float(distortion == 0)
+    retained = float(np.asarray(np.corrcoef(pair))[0, 1]) if varies else float(distortion == 0)
+    missing = float(gaps[0].mean()), float(gaps[1].mean())
     outliers = int(np.count_nonzero((old != columns.real[:, j]) & ~gaps[0]))
-    return ColumnFidelity(
-        False, distance, *(float(g.mean()) for g in gaps), 0, 0, outliers, retained, distortion
-    )
+    return ColumnFidelity(False, distance, *missing, 0, 0, outliers, retained, distortion)
 
 
 def _correlation_change(columns: Columns, released: FloatArray) -> tuple[float, list[int]]:

@@ -1,4 +1,4 @@
-"""Balanced groups and their decoded rows. A long table is cut into parts of nearby rows, which joblib runs."""
+"""Balanced groups and their decoded rows. A long table is cut into parts, which joblib runs."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

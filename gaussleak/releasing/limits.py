@@ -11,14 +11,14 @@ from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.releasing.audits import can_audit
 from gaussleak.releasing.certificate import Certificate, balanced_accuracy, exposed_rows, rounded_up
-from gaussleak.releasing.rows import Rows
+from gaussleak.releasing.rows import LabelledRows
 from gaussleak.tables.columns import find_column
 
 # With no limit given, the kept columns may all but name the class of this share of the rows.
 MOST_EXPOSED = 0.1
 
 
-def check_limits(given: Any, rows: Rows) -> FloatArray | None:
+def check_limits(given: Any, rows: LabelledRows) -> FloatArray | None:
     """The limit for each private column, or NaN for one that a mapping leaves out."""
     if given is None:
         return None
@@ -35,7 +35,7 @@ def check_limits(given: Any, rows: Rows) -> FloatArray | None:
     return limits
 
 
-def check_kept(rows: Rows, limits: FloatArray | None) -> None:
+def check_kept(rows: LabelledRows, limits: FloatArray | None) -> None:
     strata = rows.strata(rows.kept)
     for place, column in enumerate(rows.private if rows.kept else []):
         leak, limit = balanced_accuracy(strata, column.codes), np.nan if limits is None else limits[place]
@@ -57,7 +57,7 @@ def check_kept(rows: Rows, limits: FloatArray | None) -> None:
 
 
 def check_id(
-    rows: Rows, certificates: dict[Hashable, Certificate], rng: np.random.Generator
+    rows: LabelledRows, certificates: dict[Hashable, Certificate], rng: np.random.Generator
 ) -> dict[Hashable, AuditReport]:
     """Audit the id, and its place in sorted order. The certificate assumes that these say nothing."""
     reports = {}
@@ -68,8 +68,8 @@ def check_id(
             report = reports[column.name] = audit(seen, column.codes, person=False, columns=False, rng=rng)
             if report.maximal_leakage > certificates[column.name].maximal_leakage:
                 raise ValueError(
-                    f"the id column {rows.id!r} gives {column.name!r} away on its own, at a balanced accuracy of "
-                    f"{report.balanced_accuracy:.3f}, so the certificate would be false. Give the rows random "
-                    "identifiers, or drop it"
+                    f"the id column {rows.id!r} gives {column.name!r} away on its own, at a balanced "
+                    f"accuracy of {report.balanced_accuracy:.3f}, so the certificate would be false. Give "
+                    "the rows random identifiers, or drop it"
                 )
     return reports

@@ -17,7 +17,7 @@ TOLERATED_ERRORS = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class RankTree:
     """A tree for a number's rank, whose leaves stand for its conditional laws, as in the R package synthpop.
 
     `predictors` has a score for each category of a categorical variable, and None for a number.
@@ -29,7 +29,7 @@ class Tree:
     fitted_leaves: IntArray
 
     @classmethod
-    def fit(cls, rows: FloatArray, variable: int, categories: dict[int, int]) -> "Tree":
+    def fit(cls, rows: FloatArray, variable: int, categories: dict[int, int]) -> "RankTree":
         """Predict `variable`, where it is present, from those in `categories`, which has 0 for a number."""
         present = ~np.isnan(rows[:, variable])
         _, codes, counts = np.unique(rows[present, variable], return_inverse=True, return_counts=True)

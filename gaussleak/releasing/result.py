@@ -20,7 +20,7 @@ from gaussleak.releasing.distributions import distributions
 from gaussleak.releasing.fidelity import Fidelity, measure
 from gaussleak.releasing.findings import Findings
 from gaussleak.releasing.repair import Copies
-from gaussleak.releasing.rows import Rows
+from gaussleak.releasing.rows import LabelledRows
 from gaussleak.releasing.summary import summarise
 from gaussleak.tables.encoding import key
 
@@ -33,7 +33,7 @@ class Source:
     """What the figures that are computed on first use need. `settings` are arguments of `TablePrivatizer`."""
 
     table: pd.DataFrame
-    rows: Rows
+    rows: LabelledRows
     columns: Columns
     copies: Copies
     released: FloatArray
@@ -192,7 +192,9 @@ class ReleaseResult:
         """
         found = self._findings
         figures = "rows", "unlabelled_rows", "distortion", "column_distortions", "chance_balanced_accuracy"
-        fidelity = asdict(found.fidelity) | {"largest_distance": found.fidelity.largest_distance}
+        fidelity: dict[str, Any] = asdict(found.fidelity) | {
+            "largest_distance": found.fidelity.largest_distance
+        }
         fidelity["columns"] = {key(name): column for name, column in fidelity["columns"].items()}
         fidelity["correlation_columns"] = list(map(key, fidelity["correlation_columns"]))
         return {

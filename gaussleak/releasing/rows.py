@@ -19,7 +19,7 @@ FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LabelledRows:
     """The labelled rows in random order; `positions` are their places among all the rows `given`.
 
     `table` has the columns to be published, in their first order. `people` is None if each row is a person.
@@ -48,7 +48,7 @@ class Rows:
         bands: Any,
         group_size: int,
         rng: np.random.Generator,
-    ) -> "Rows":
+    ) -> "LabelledRows":
         check_distinct("column names", table.columns)
         hidden = private_columns(table, private, bands)
         ids = [] if id is None else [find_column(table.columns, id, "id column")]
@@ -58,9 +58,9 @@ class Rows:
         _check_roles({"private": names, "the id": ids, "kept": kept, "dropped": set(dropped) - set(names)})
         if ids and table[ids[0]].dropna().duplicated().any():
             raise ValueError(
-                f"the id column {ids[0]!r} must differ in every row, since linked rows give more away than the "
-                "certificate says. Keep one row for each person, or name the column as the person (person=, "
-                "--person), which leaves it out"
+                f"the id column {ids[0]!r} must differ in every row, since linked rows give more away than "
+                "the certificate says. Keep one row for each person, or name the column as the person "
+                "(person=, --person), which leaves it out"
             )
         person, people = find_people(table, hidden, dropped + ids, person)
         if person is not None and person in kept:

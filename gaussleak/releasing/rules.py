@@ -26,7 +26,7 @@ SUM_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Range:
+class RangeRule:
     """Variable `number` lies from `low[s]` to `high[s]`, where s is the place of `cause` among `states`."""
 
     number: int
@@ -45,7 +45,7 @@ class Range:
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearRule:
     """Variable `number`, less the `causes` times their `factors`, lies from `low` to `high`."""
 
     number: int
@@ -65,7 +65,7 @@ class Rules:
     """`forbidden[a, b]` marks the pairs of categories of variables a < b that never meet."""
 
     forbidden: dict[tuple[int, int], np.ndarray]
-    limits: list[Range | Linear]
+    limits: list[RangeRule | LinearRule]
 
     @classmethod
     def of(cls, variables: Variables, rows: FloatArray) -> "Rules":
@@ -121,7 +121,7 @@ def _states(variables: Variables, values: FloatArray, j: int) -> FloatArray:
     return levels[[counts.argmax()] if counts.max() >= ATOM_SHARE * counts.sum() else []]
 
 
-def _ranges(variables: Variables, rows: FloatArray) -> Iterator[Range]:
+def _ranges(variables: Variables, rows: FloatArray) -> Iterator[RangeRule]:
     numbers = variables.numbers
     block = rows[:, numbers].T
     ordered = [column[: np.count_nonzero(~np.isnan(column))] for column in np.sort(block, axis=1)]
@@ -141,10 +141,10 @@ def _ranges(variables: Variables, rows: FloatArray) -> Iterator[Range]:
             if number != cause and (below | above).any():
                 low, high = np.full(len(states) + 2, -np.inf), np.full(len(states) + 2, np.inf)
                 low[held[below]], high[held[above]] = least[below], most[above]
-                yield Range(int(number), cause, states, low, high)
+                yield RangeRule(int(number), cause, states, low, high)
 
 
-def _orders(rows: FloatArray, order: list[int]) -> Iterator[Linear]:
+def _orders(rows: FloatArray, order: list[int]) -> Iterator[LinearRule]:
     screened = rows[:: 1 + len(rows) // SCREENED_ROWS][:, order]
     for place, number in enumerate(order):
         for sign in (1, -1):
@@ -156,12 +156,12 @@ def _orders(rows: FloatArray, order: list[int]) -> Iterator[Linear]:
                     continue
                 if np.searchsorted(np.sort(larger), smaller).mean() >= LEAST_SURPRISE:
                     margin = least / 2  # the order stays strict if it was
-                    yield Linear(
+                    yield LinearRule(
                         number, [cause], np.ones(1), *((margin, np.inf), (-np.inf, -margin))[sign < 0]
                     )
 
 
-def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[Linear]:
+def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[LinearRule]:
     """Numbers that are a sum of earlier ones, each times a whole number, and a constant."""
     sample = rows[:: 1 + len(rows) // SUM_ROWS][:, order]
     # Columns are left out, from the one with most gaps, until enough rows are complete.
@@ -179,6 +179,6 @@ def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[
         factors = np.round(solve_triangular(factor[:-1, :-1], factor[:-1, -1]) * units[place] / units[basis])
         basis, factors = basis[factors != 0], factors[factors != 0]
         constant = float(np.median(sample[:, place] - sample[:, basis] @ factors))
-        rule = Linear(order[place], [order[k] for k in basis], factors, constant, constant)
+        rule = LinearRule(order[place], [order[k] for k in basis], factors, constant, constant)
         if len(basis) and not Rules({}, [rule]).broken(rows).any():
             yield rule

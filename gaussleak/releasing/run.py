@@ -13,8 +13,8 @@ from gaussleak.releasing.certificate import Certificate, shuffled_within
 from gaussleak.releasing.columns import Columns
 from gaussleak.releasing.limits import check_id, check_kept, check_limits
 from gaussleak.releasing.result import ReleaseResult, Source
-from gaussleak.releasing.rows import Rows
-from gaussleak.releasing.search import Search
+from gaussleak.releasing.rows import LabelledRows
+from gaussleak.releasing.search import GroupSearch
 from gaussleak.tables.columns import check_table
 from gaussleak.tables.seeding import keyed_generator
 
@@ -99,13 +99,13 @@ def release(
         budget = checks.scalar("budget", checks.nonnegative("budget", budget))
     table, group_size = check_table(table), checks.count("group_size", group_size, least=2)
     generator, roles = keyed_generator(rng, table), {"id": id, "keep": keep, "drop": drop, "person": person}
-    rows = Rows.of(table, private, **roles, bands=bands, group_size=group_size, rng=generator)
+    rows = LabelledRows.of(table, private, **roles, bands=bands, group_size=group_size, rng=generator)
     limits = check_limits(max_balanced_accuracy, rows)
     check_kept(rows, limits)
     columns = Columns.of(rows, weights, group_size, generator)
     total, hidden = None if budget is not None else len(rows.table), None if progress else True
     with tqdm(desc="Releasing", total=total, unit=" rows", leave=False, delay=1, disable=hidden) as bar:
-        search = Search(rows, columns, group_size, bar.update, generator)
+        search = GroupSearch(rows, columns, group_size, bar.update, generator)
         if budget is not None:
             draft = search.within(budget)
         else:
@@ -141,7 +141,7 @@ def release(
     )
 
 
-def _published(rows: Rows, columns: Columns, released: np.ndarray) -> pd.DataFrame:
+def _published(rows: LabelledRows, columns: Columns, released: np.ndarray) -> pd.DataFrame:
     """The released values in their columns' own types, with the id and the kept columns in their places."""
     schema, names = columns.schema, rows.features.columns
     decoded = {

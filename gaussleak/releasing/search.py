@@ -14,7 +14,7 @@ from gaussleak.releasing.decoder import Decoder
 from gaussleak.releasing.exchange import Allowance
 from gaussleak.releasing.groups import group_and_decode
 from gaussleak.releasing.repair import Copies, repair
-from gaussleak.releasing.rows import Rows
+from gaussleak.releasing.rows import LabelledRows
 
 BUDGET_TRIES = 5
 # The search ends when a draft uses this share of the budget.
@@ -30,17 +30,17 @@ class BudgetError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """Each row's group, and the decoded rows of each group, which are yet to be shuffled among its members."""
+    """Each row's group, and each group's decoded rows, which are yet to be shuffled among its members."""
 
     groups: IntArray
     decoded: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class GroupSearch:
     """`advance` is told how many more rows are done."""
 
-    rows: Rows
+    rows: LabelledRows
     columns: Columns
     group_size: int
     advance: Callable[[int], object]

@@ -14,9 +14,9 @@ GIVEAWAY = 0.95
 # Groups of this many times the least size are worth a remark.
 LARGE_GROUPS = 3
 LIMITS = (
-    "The certificate is exact for these rows, as an average over people and over the random shuffle. It does not "
-    "cover an attacker who already knows something of the individuals, or who joins these rows to other data on "
-    "them or to a second release. It is not differential privacy."
+    "The certificate is exact for these rows, as an average over people and over the random shuffle. It does "
+    "not cover an attacker who already knows something of the individuals, or who joins these rows to other "
+    "data on them or to a second release. It is not differential privacy."
 )
 
 
@@ -39,13 +39,14 @@ def opening(found: Findings) -> str:
     least, most = found.group_sizes
     sizes = f"{least:,}" if least == most else f"{least:,} to {most:,}"
     groups = f"{found.groups:,} groups" if found.groups > 1 else "one group"
-    text = f"Released {found.rows:,} rows, shuffled, at distortion {found.distortion:.3g}, in {groups} of {sizes}."
+    text = f"Released {found.rows:,} rows, shuffled, at distortion {found.distortion:.3g}."
+    text += f" They form {groups} of {sizes}."
     if found.unlabelled_rows:
         text += f" Left out {found.unlabelled_rows:,} with no label."
     if found.people < found.rows:
         text += (
-            f" Column {found.person!r} shows that the rows are those of {found.people:,} people. The certificate "
-            "is for rows that cannot be linked to one another."
+            f" Column {found.person!r} shows that the rows are those of {found.people:,} people. The "
+            "certificate is for rows that cannot be linked to one another."
         )
     return text
 
@@ -53,16 +54,17 @@ def opening(found: Findings) -> str:
 def privacy_notes(found: Findings, certificate: Certificate) -> Iterator[str]:
     """Sentences on what is known of one private column, besides its figures."""
     name, raw = certificate.name, found.raw_audits[certificate.name]
-    exposed = f"{certificate.exposed_rows:,} rows all but name their class"
+    count = certificate.exposed_rows
+    exposed = f"{count:,} rows all but name their class" if count else "No row all but names its class"
     yield (
         f"The row that gives most away raises the probability of a class from {certificate.prior:.3g} to "
-        f"{certificate.posterior:.3g}. {exposed if certificate.exposed_rows else 'No row all but names its class'}."
+        f"{certificate.posterior:.3g}. {exposed}."
     )
     if certificate.bands:
         yield f"What is hidden is its band: {', '.join(certificate.bands)}. The place within a band is not."
     if found.kept:
         leak = rounded_up(certificate.kept_balanced_accuracy)
-        yield f"The kept columns, {_listed(found.kept)}, give {leak} on their own, which the certificate includes."
+        yield f"The kept columns, {_listed(found.kept)}, give {leak} alone, which the certificate includes."
     if found.id is not None:
         report = found.id_audits.get(name)
         result = (
@@ -74,14 +76,14 @@ def privacy_notes(found: Findings, certificate: Certificate) -> Iterator[str]:
     rarest = f"The rarest class has {certificate.smallest_class:,} of the rows"
     if certificate.smallest_class < min(found.groups, found.group_size):
         yield (
-            f"{rarest}, too few to put one in every group, and that raises the certificate. Merge rare labels, "
-            "or give a lower limit for larger groups."
+            f"{rarest}, too few to put one in every group, and that raises the certificate. Merge rare "
+            "labels, or give a lower limit for larger groups."
         )
     elif (
         found.rows > LARGE_GROUPS * found.group_size * found.groups
         and certificate.smallest_class < 2 * found.groups
     ):
-        yield f"{rarest}, which makes the groups large. Merging rare labels, or a looser limit, distorts less."
+        yield f"{rarest}, which makes the groups large. Merge rare labels, or give a looser limit."
     if raw and raw.classes * certificate.chance_balanced_accuracy < 0.999:
         yield (
             f"The attackers were scored on the {raw.classes} classes with enough rows, where chance is "
@@ -121,7 +123,8 @@ def _accuracies(found: Findings, certificate: Certificate) -> Iterator[str]:
             low, high = report.interval
             figure = f"{report.balanced_accuracy:.3f}  (95% interval {low:.3f} to {high:.3f})"
             yield f"  {when + ', best attacker tried':29}{figure}"
-    yield f"  {'after, any attacker':29}{rounded_up(certificate.balanced_accuracy)}  (at most; exact for these rows)"
+    bound = rounded_up(certificate.balanced_accuracy)
+    yield f"  {'after, any attacker':29}{bound}  (at most; exact for these rows)"
     yield f"  {'by chance':29}{certificate.chance_balanced_accuracy:.3f}"
 
 
@@ -130,9 +133,9 @@ def _fidelity(found: Findings) -> Iterator[str]:
     furthest = max(fidelity.columns, key=lambda name: fidelity.columns[name].distance)
     yield "What an analyst would find changed:"
     yield f"  distributions  by at most {fidelity.largest_distance:.3f} ({printable(furthest)})"
-    if pair := fidelity.correlation_columns:
-        yield f"  correlations   by at most {fidelity.correlation_change:.3f} ({' and '.join(map(printable, pair))})"
-    yield f"  realism        trees tell released rows from real ones at {fidelity.discriminator:.3f}; chance is 0.500"
+    if pair := " and ".join(map(printable, fidelity.correlation_columns)):
+        yield f"  correlations   by at most {fidelity.correlation_change:.3f} ({pair})"
+    yield f"  realism        trees tell released from real rows at {fidelity.discriminator:.3f} (chance 0.5)"
     yield f"  distinct rows  {fidelity.distinct_after:,}, from {fidelity.distinct_before:,}"
     yield (
         f"  matches        {fidelity.matching_share:.1%} of released rows equal a real one, as "
