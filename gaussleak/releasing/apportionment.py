@@ -42,7 +42,7 @@ class Census:
     @cached_property
     def totals(self) -> list[FloatArray]:
         """For each private column, the size of each class."""
-        return [np.bincount(column, self.people.sum(axis=0)) for column in self.classes]
+        return [np.bincount(column, self.people.sum(axis=0)).astype(float) for column in self.classes]
 
     @cached_property
     def too_rare(self) -> list[np.ndarray]:

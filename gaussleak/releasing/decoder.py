@@ -98,7 +98,8 @@ class Decoder:
         given, found, best, least = coordinates[:, regression.given], covariance(coordinates), drawn, np.inf
         for step in range(np.clip(PASS_CELLS // drawn.size, FEWEST_PASSES, MOST_PASSES)):
             gain = np.float32(1 if step < FEWEST_PASSES else 0.5)
-            targets = targets + gain * regression.correction(found, given, targets)
+            # Where rules hold a number still, its corrections would grow without end.
+            targets = (targets + gain * regression.correction(found, given, targets)).clip(-1e4, 1e4)
             for place, j in enumerate(self._numbers):
                 self._draw_number(j, drawn, targets[:, place], None if rough else self._trees.get(j))
                 coordinates[:, regression.free[place]] = self.variables.coordinate(j, drawn[:, j])

@@ -95,5 +95,5 @@ def kolmogorov_smirnov(first: FloatArray, second: FloatArray) -> float:
     """The largest distance between two samples' distribution functions."""
     first, second = np.sort(first), np.sort(second)
     both = np.r_[first, second]
-    shares = (np.searchsorted(sample, both, side="right") / len(sample) for sample in (first, second))
-    return float(abs(np.subtract(*shares)).max())
+    one, other = (np.searchsorted(sample, both, side="right") / len(sample) for sample in (first, second))
+    return float(abs(one - other).max())

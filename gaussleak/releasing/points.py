@@ -51,7 +51,7 @@ class Points:
         sums[:, : self.numbers.shape[1]] = members.T @ self.numbers
         return sums / np.maximum(sizes, 1).astype(np.float32)[:, None]
 
-    def project(self, directions: Singles, which: IntArray) -> Singles:
+    def project(self, directions: np.ndarray, which: IntArray) -> Singles:
         """Each point's product with `directions[which]`."""
         dense = np.ascontiguousarray(directions[:, : self.numbers.shape[1]])
         products = np.empty(len(self), np.float32)

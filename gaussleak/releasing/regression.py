@@ -35,7 +35,7 @@ class Regression:
         scales = np.sqrt(self.real.diagonal() + RARE_VARIANCE)
         return (found - self.real)[self.free] / scales / scales[self.free, None]
 
-    def _fit(self, matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def _fit(self, matrix: FloatArray) -> tuple[np.ndarray, FloatArray]:
         among, between = matrix[np.ix_(self.given, self.given)], matrix[np.ix_(self.given, self.free)]
         slopes = np.linalg.solve(among + np.diag(RIDGE * among.diagonal() + RARE_VARIANCE), between)
         return slopes, matrix[np.ix_(self.free, self.free)] - between.T @ slopes

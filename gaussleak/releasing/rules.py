@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lstsq, qr
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.certificate import crosstab
@@ -73,6 +73,7 @@ class Rules:
         order = [j for j in variables.kept + variables.drawn if not variables.levels[j]]
         pairs = combinations(np.flatnonzero(variables.levels).tolist(), 2)
         found = {(a, b): _forbidden(variables, rows, a, b) for a, b in pairs}
+        limits: list[RangeRule | LinearRule]
         limits = [*_ranges(variables, rows), *_orders(rows, order), *_sums(variables, rows, order)]
         return cls({pair: marks for pair, marks in found.items() if marks.any()}, limits)
 
@@ -171,12 +172,11 @@ def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[
         return
     sample, units = sample[complete[:, width - 1], :width], variables.units[order[:width]]
     standard = (sample - sample.mean(axis=0)) / units
-    diagonal = abs(np.linalg.qr(standard, mode="r").diagonal())
+    diagonal = abs(qr(standard, mode="r")[0].diagonal())
     sizes = np.linalg.norm(standard, axis=0)
     for place in np.flatnonzero((diagonal < 1e-6 * sizes) & (sizes > 0)):
         basis = np.flatnonzero(diagonal[:place] > 1e-6 * sizes[:place])
-        factor = np.linalg.qr(standard[:, [*basis, place]], mode="r")
-        factors = np.round(solve_triangular(factor[:-1, :-1], factor[:-1, -1]) * units[place] / units[basis])
+        factors = np.round(lstsq(standard[:, basis], standard[:, place])[0] * units[place] / units[basis])
         basis, factors = basis[factors != 0], factors[factors != 0]
         constant = float(np.median(sample[:, place] - sample[:, basis] @ factors))
         rule = LinearRule(order[place], [order[k] for k in basis], factors, constant, constant)

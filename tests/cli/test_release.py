@@ -125,7 +125,7 @@ def test_a_full_disk_is_named_and_leaves_nothing():
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     run(f"{RELEASE} -o out.csv --save saved.zip")
-    room = Path("saved.zip").stat().st_size - 100
+    room = int(0.8 * Path("saved.zip").stat().st_size)
     gl.write_table(gl.read_table("in.csv").drop(columns="name"), "in.csv")
     assert Path("in.csv").stat().st_size < room
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
