@@ -1,8 +1,12 @@
 """What loads when, and which way the imports run."""
 
 import ast
+import graphlib
+import importlib
+import inspect
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -78,3 +82,41 @@ def test_the_heights_example(tmp_path):
     assert "4000 adults" in output
     assert "raw heights: accuracy 0.84" in output
     assert "cannot be shifted safely" in output
+
+
+SOURCES = [path for folder in (PACKAGE, PACKAGE.with_name("datadriven")) for path in folder.rglob("*.py")]
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_modules_import_each_other():
+    modules = {module_name(path): path for path in SOURCES}
+    needs = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(path)} - {module}
+        for module, path in modules.items()
+        if module not in ("gaussleak", "datadriven")
+    }
+    assert set(graphlib.TopologicalSorter(needs).static_order()) >= set(needs)
+
+
+def test_no_two_classes_share_a_name():
+    bodies = (ast.parse(path.read_text("utf-8")).body for path in SOURCES)
+    names = Counter(node.name for body in bodies for node in body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("package", ["gaussleak", "gaussleak.plots", "gaussleak.symbolic", "datadriven"])
+def test_every_public_name_has_a_reference_entry_and_an_example(package):
+    module, lacking = importlib.import_module(package), {}
+    for name in module.__all__:
+        value = getattr(module, name)
+        if inspect.isfunction(value):
+            signature = inspect.signature(value)
+            returns = signature.return_annotation not in (None, "None")
+            sections = ["Parameters"] * bool(signature.parameters) + ["Returns"] * returns + ["Examples"]
+        else:
+            sections = ["Examples"] * inspect.isclass(value)
+        lacking[name] = [section for section in sections if f"{section}\n-" not in inspect.getdoc(value)]
+    assert {name: sections for name, sections in lacking.items() if sections} == {}
