@@ -62,6 +62,14 @@ def test_discrete_laws():
     assert gl.Mixture([0.5, 0.5], [stats.bernoulli(0.5), stats.norm()]).map_accuracy() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("law", [stats.t(2), stats.gamma(0.3), stats.skewnorm(4), stats.triang(0.2)])
+def test_normal_scores_match_the_law(law):
+    scores, codes, model = np.linspace(-5.5, 5.5, 45), np.zeros(45, dtype=int), gl.Mixture([1], [law])
+    x = law.ppf(stats.norm.cdf(scores))
+    assert model._scores(x, codes) == pytest.approx(scores, abs=1e-4)
+    assert model._scores(model._values(scores, codes), codes) == pytest.approx(scores, abs=1e-4)
+
+
 def test_sample_follows_each_law_and_its_seed():
     laws = [stats.expon(), stats.Uniform(a=2, b=3), stats.norm()]
     model = gl.Mixture([0.3, 0.7, 0], laws)

@@ -153,9 +153,17 @@ class QuadratureCells:
         low, high = self._below[c, cell], self._below[c, cell + 1]
         return np.clip(low + legendre.legval(2 * place - 1, series, tensor=False), low, high)
 
+    def quantiles(self, ranks: FloatArray, c: int) -> FloatArray:
+        """The inverse of `cdf`: interpolated in the table, and then corrected twice."""
+        (knots, below), aims = self.table(), ranks.copy()
+        for _ in range(2):
+            aims += ranks - self.cdf(np.interp(aims, below[c], knots), c)
+        return np.interp(aims, below[c], knots)
+
     def table(self) -> tuple[FloatArray, FloatArray]:
         """Knots close enough for linear interpolation, and each law's probability below them."""
         knots = np.append(self.edges[:-1, None] + np.diff(self.edges)[:, None] * _KNOTS, self.edges[-1])
         below = np.minimum(self._below[:, :-1, None] + self.masses @ _BELOW, self._below[:, 1:, None])
         below = np.hstack([below.reshape(len(self.laws), -1), self._below[:, -1:]])
+        below[below < 1e-30] = 0  # slopes between such values could overflow
         return knots, np.maximum.accumulate(below, axis=1)

@@ -21,6 +21,9 @@ from gaussleak.models.laws.law import ScipyLaw
 from gaussleak.models.measures import each_order
 from gaussleak.models.mixture import MOST_CLASSES, GaussianMixture
 
+# Beyond this normal score, a tail's probability has too few digits in the quadrature.
+FAR_SCORE = 4.5
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture(ContinuousModel):
@@ -118,20 +121,30 @@ class Mixture(ContinuousModel):
             x[c == code] = self._laws[code].draw(np.count_nonzero(c == code), generator)
         return x, c
 
+    @cached_property
+    def _own_cells(self) -> list[QuadratureCells]:
+        """Cells for each law alone. Outside the far tails they stand in for SciPy, which can be slow."""
+        return [QuadratureCells.resolving((law,)) for law in self._laws]
+
     def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:
         scores = np.empty(len(x))
-        for code, law in enumerate(self._laws):
-            for function, sign, half in (("cdf", 1, x <= law.quartiles[1]), ("sf", -1, x > law.quartiles[1])):
-                rows = half & (codes == code)
-                scores[rows] = sign * ndtri(np.clip(law(function, x[rows]), 0, 1))
+        for code in np.unique(codes):
+            law, values = self._laws[code], x[codes == code]
+            found = ndtri(np.minimum(self._own_cells[code].cdf(values, 0), 1))
+            for function, sign in (("cdf", 1), ("sf", -1)):
+                far = sign * found < -FAR_SCORE
+                found[far] = sign * ndtri(np.clip(law(function, values[far]), 0, 1))
+            scores[codes == code] = found
         return scores
 
     def _values(self, scores: FloatArray, codes: IntArray) -> FloatArray:
-        x, tails = np.empty(len(scores)), ndtr(-abs(scores))
-        for code, law in enumerate(self._laws):
-            for function, half in (("ppf", scores <= 0), ("isf", scores > 0)):
-                rows = half & (codes == code)
-                x[rows] = law(function, tails[rows])
+        x = np.empty(len(scores))
+        for code in np.unique(codes):
+            law, own = self._laws[code], scores[codes == code]
+            found = self._own_cells[code].quantiles(ndtr(own), 0)
+            for function, far in (("ppf", own < -FAR_SCORE), ("isf", own > FAR_SCORE)):
+                found[far] = law(function, ndtr(-abs(own[far])))
+            x[codes == code] = found
         return x
 
 
