@@ -34,7 +34,7 @@ TABLE_I = {
 def optimum(privatizer: str, distortion: float) -> float:
     """The least MAP accuracy that this kind of privatizer can reach on the model."""
     best: Callable[..., ExactMechanism] = FAMILY_OPTIMA.get(privatizer) or gl.optimal_mechanism
-    return best(*MODEL, distortion).map_accuracy()
+    return best(MODEL, distortion).map_accuracy()
 
 
 def published() -> pd.DataFrame:
