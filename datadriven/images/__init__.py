@@ -1,5 +1,5 @@
-"""The papers' image experiments: MNIST, FERG and GENKI."""
+"""The papers' image experiments: MNIST, FERG and GENKI. `load` is `datadriven.load`."""
 
-from datadriven.images.saved import load
+from datadriven.learned import load
 
 __all__ = ["load"]

@@ -1,71 +1,59 @@
-"""Simple mechanisms to compare with. Each spends a budget of squared error, or gives None if it cannot."""
+"""Mechanisms to compare with, in squared error."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
-from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor
 
-import gaussleak as gl
-from datadriven.images.base import Output, Releaser, normal
-from datadriven.images.data import Split
+from datadriven.coordinates import PrincipalAxes
+from datadriven.games import Rows
+from datadriven.images.problem import MOST_COMPONENTS, CodeLaw, normal
+from gaussleak.releasing.certificate import crosstab
+from gaussleak.releasing.exchange import Allowance, exchange
+from gaussleak.releasing.points import Points
 
-MOST_WORDS = 200
-
-
-def raw(data: Split, budget: float, rng: np.random.Generator) -> Releaser:
-    return lambda x, c, rng: Output(image=x)
-
-
-def noise(data: Split, budget: float, rng: np.random.Generator) -> Releaser:
-    """Independent Gaussian noise on every pixel."""
-    return lambda x, c, rng: Output(image=x + (budget / x[0].numel()) ** 0.5 * normal(rng, *x.shape))
+ImageMap = Callable[[Tensor, Tensor], CodeLaw]
+GROUP_ACCURACIES = (0.5, 0.3, 0.2)
+EXCHANGES = 240
 
 
-def replacement(data: Split, budget: float, rng: np.random.Generator) -> Releaser:
+def noise(training: Tensor, budget: float) -> ImageMap:
+    """Independent Gaussian noise on every pixel. With no budget, the raw images."""
+    scale = (budget / training[0].numel()) ** 0.5
+    return lambda x, c: CodeLaw(code=lambda rng: x + scale * normal(rng, *x.shape))
+
+
+def replacement(training: Tensor, budget: float) -> ImageMap:
     """The mean image in place of a random share of the images."""
-    mean, share = data.fit.x.mean(0), budget / data.variance
-    return lambda x, c, rng: Output(image=mean.where(torch.tensor(rng.random((len(x), 1, 1)) < share), x))
+    mean, share = training.mean(0), budget / float(training.var(0).sum())
+    return lambda x, c: CodeLaw(
+        code=lambda rng: mean.where(torch.tensor(rng.random((len(x), 1, 1)) < share), x)
+    )
 
 
-def gaussian(data: Split, budget: float, rng: np.random.Generator) -> Releaser | None:
-    """`optimal_multivariate` on the pixels, for two classes."""
-    if data.fit.c.max() > 1:
-        return None
-    p, mu0, mu1, cov = gl.MultivariateGaussian.fit(data.fit.x.flatten(1).numpy(), data.fit.c.numpy())
-    mechanism = gl.optimal_multivariate(p, mu0, mu1, cov, budget)
-
-    def privatize(x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
-        # If the pixels' grid gives the shift away, the audit is there to show it.
-        z = mechanism.privatize(x.flatten(1).numpy(), c.numpy(), rng=rng, allow_discrete=True)
-        return Output(image=torch.from_numpy(z).float().view_as(x))
-
-    return privatize
+BASELINES = {"noise": noise, "mean image": replacement, "raw": noise}
 
 
-def codebook(data: Split, budget: float, rng: np.random.Generator) -> Releaser | None:
-    """`optimal_channel` between the centres of clusters, if the budget covers the cost of clustering."""
-    x, c = data.fit.x.flatten(1).numpy(), data.fit.c.numpy()
-    count = int(np.clip(len(x) // 10, 2, MOST_WORDS))
-    clusters = MiniBatchKMeans(count, random_state=int(rng.integers(2**31))).fit(x)
-    words = torch.from_numpy(clusters.cluster_centers_)
-    left = budget + clusters.score(data.spare.x.flatten(1).numpy()) / len(data.spare.x)
-    if left <= 0:
-        return None
-    joint = np.full((c.max() + 1, count), 0.01)
-    np.add.at(joint, (c, clusters.labels_), 1)
-    cost = torch.cdist(words.double(), words.double()).square().fill_diagonal_(0).numpy()
-    channel = gl.optimal_channel(joint / joint.sum(), cost, left, tolerance=1e-4)
+def balanced_groups(rows: Rows, seed: int) -> list[dict[str, float]]:
+    """Release the means of groups that hold at most one image of each class, at several sizes of group.
 
-    def privatize(x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
-        cells = clusters.predict(x.flatten(1).numpy())
-        return Output(image=words[channel.privatize(cells, c.numpy(), rng=rng)].view_as(x))
-
-    return privatize
-
-
-BASELINES = {
-    "noise": noise,
-    "mean image": replacement,
-    "optimal_multivariate": gaussian,
-    "optimal_channel": codebook,
-}
+    The best attacker is right once in each group, so the accuracy is exact. It holds for these rows alone.
+    """
+    c, rng, axes = rows.c.numpy(), np.random.default_rng(seed), PrincipalAxes.of(rows.x, most=MOST_COMPONENTS)
+    points = Points.of((axes.inside(rows.x) * axes.variances.sqrt()).numpy())
+    pixels, sizes, records = Points.of(rows.x.flatten(1).numpy()), np.bincount(c), []
+    for count in sorted(
+        {max(int(sizes.max()), int(accuracy * len(c))) for accuracy in (*GROUP_ACCURACIES, 0)}
+    ):
+        # Handing the images out in turn, class by class, puts no class twice in a group.
+        groups = np.argsort(np.lexsort([rng.random(len(c)), c])) % count
+        once = Allowance(c, np.ones(len(sizes)), limit=count, price=1e12)
+        groups = exchange(points, groups, np.zeros(count, int), EXCHANGES, rng, allowances=[once])
+        accuracy = float(crosstab(groups, c, (count, len(sizes))).max(1).sum() / len(c))
+        error = pixels.scatter(groups)
+        records.append(
+            dict.fromkeys(("accuracy", "low", "high"), accuracy)
+            | dict.fromkeys(("budget", "distortion", "squared_error"), error)
+        )
+    return records

@@ -1,20 +1,22 @@
-"""The default for reconstruction from many images: a narrow noisy autoencoder with a gate."""
+"""A narrow, noisy autoencoder with a gate, trained against an adversary."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import brentq
 from torch import Tensor, nn
 
-from datadriven.images.base import Components, ImagePrivatizer, Output, Problem, normal
-from datadriven.images.data import Split
+from datadriven.calibration import calibrate
+from datadriven.games import Game, squared_error
+from datadriven.images.data import ImageSplit
 from datadriven.images.networks import dense
+from datadriven.images.problem import CodeLaw, Decoded, Problem, normal
 from datadriven.laws import Law
 from datadriven.recipes import Recipe
-from datadriven.training import Game, squared_error, train
+from datadriven.training import train
 
 LATENT = 7
+FEWEST_ROUNDS = 400
 # The noise at a budget of the whole variance. With much less, leaks hide in detail that the adversary misses.
 NOISE = 0.5
 # A logit that stands for certainty.
@@ -22,7 +24,7 @@ SURE = 20.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gated(Law):
+class GatedLaw(Law):
     """The noisy code or else the label itself, which is the most that an untouched image can give away."""
 
     label: Tensor
@@ -36,105 +38,99 @@ class Gated(Law):
         return torch.cat([moved, untouched], 1), torch.cat([gate * weight, 1 - gate], 1)
 
 
-class Encoder(nn.Module):
+class GatedEncoder(nn.Module):
     """A code of unit variance, and the probability of releasing it."""
-
-    noise: Tensor
 
     def __init__(self, components: int, classes: int) -> None:
         super().__init__()
         self.classes, self.standardise = classes, nn.BatchNorm1d(LATENT, affine=False)
         self.layers = dense(components + classes, 256, 256, 1 + LATENT, activation=nn.SiLU)
-        self.register_buffer("noise", torch.tensor(NOISE))
+        self.noise: Tensor = nn.Buffer(torch.tensor(NOISE))
 
-    def forward(self, coordinates: Tensor, c: Tensor) -> Gated:
-        label = nn.functional.one_hot(c, self.classes).float()
+    def forward(self, coordinates: Tensor, c: Tensor) -> GatedLaw:
+        label = nn.functional.one_hot(c, self.classes).to(coordinates)
         outputs = self.layers(torch.cat([coordinates, 3 * label], 1))
         # The gate starts open and never quite shuts, so every image keeps teaching the decoder.
         gate = 0.02 + 0.98 * (3 + outputs[:, 0]).sigmoid()
-        return Gated(self.standardise(outputs[:, 1:]), self.noise, gate, label=label)
+        return GatedLaw(self.standardise(outputs[:, 1:]), self.noise, gate, label=label)
 
 
-class Reader(nn.Module):
-    """Dense layers on the codes among a `Gated` law's outcomes. Gives their outputs, and the labels' part."""
+class GatedAdversary(nn.Module):
+    """Reads the label from a code, and is sure of an untouched image's."""
 
-    def __init__(self, hidden: int, outputs: int) -> None:
-        super().__init__()
-        self.layers = dense(LATENT, hidden, hidden, outputs, activation=nn.SiLU)
-
-    def forward(self, z: Tensor) -> tuple[Tensor, Tensor]:
-        codes, labels = z[:, :LATENT], z[:, LATENT:]
-        moved = ~labels.any(1)
-        outputs = self.layers(codes[moved])
-        return outputs.new_zeros(len(z), outputs.shape[1]).index_put((moved,), outputs), labels
-
-
-class Adversary(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.reader = Reader(192, classes)
+        self.layers = dense(LATENT, 192, 192, classes, activation=nn.SiLU)
 
     def forward(self, z: Tensor) -> Tensor:
-        logits, labels = self.reader(z)
-        return logits + SURE * labels
+        moved = ~z[:, LATENT:].any(1)
+        return (SURE * z[:, LATENT:]).index_put((moved,), self.layers(z[moved, :LATENT]))
+
+
+class GatedDecoder(nn.Module):
+    """Gives the principal components that the codes rebuild, and a mask of the outcomes that are codes."""
+
+    def __init__(self, components: int) -> None:
+        super().__init__()
+        self.layers = dense(LATENT, 256, 256, components, activation=nn.SiLU)
+
+    def forward(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        moved = ~z[:, LATENT:].any(1)
+        return self.layers(z[moved, :LATENT]), moved
 
 
 def _cost(decoded: tuple[Tensor, Tensor], coordinates: Tensor, beyond_axes: Tensor) -> Tensor:
-    rebuilt, labels = decoded
-    return (squared_error(rebuilt, coordinates, beyond_axes) + beyond_axes) * (1 - labels.sum(1))
+    rebuilt, moved = decoded
+    errors = squared_error(rebuilt, coordinates[moved], beyond_axes) + beyond_axes[moved]
+    return torch.zeros_like(beyond_axes).index_put((moved,), errors)
 
 
-class Bottleneck(ImagePrivatizer):
+class Bottleneck(nn.Module):
     """Rebuilds an image from seven noisy numbers, or releases it untouched where that would cost too much.
 
     Like the best mechanism in one dimension, it gives some rows no protection in order to hide the rest.
     """
 
-    dial: Tensor
-
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self.components = Components(problem)
-        self.encoder = Encoder(self.components.count, problem.classes)
-        self.decoder = Reader(256, self.components.count)
-        self.register_buffer("dial", torch.tensor(0.0))
+        super().__init__()
+        self.problem, self.axes = problem, problem.axes()
+        self.encoder = GatedEncoder(problem.components, problem.classes)
+        self.decoder = GatedDecoder(problem.components)
+        self.gate_shift: Tensor = nn.Buffer(torch.tensor(0.0))
 
-    def learn(self, data: Split, budget: float, device: str, rng: np.random.Generator) -> float:
-        x, c, y = data.fit
-        coordinates, unit = self.components.fit(x), self.components.unit**2
-        beyond_axes = squared_error(self.components.image(coordinates), x, y) / unit
+    def learn(self, data: ImageSplit, budget: float, device: str, rng: np.random.Generator) -> float:
+        x, c, y = data.training
+        self.axes, unit = self.problem.axes(x), self.problem.unit**2
+        coordinates = self.axes.inside(x)
+        beyond_axes = squared_error(self.axes.outside(coordinates).float(), x, y) / unit
         self.encoder.noise.fill_(NOISE * min(1, budget / self.problem.variance))
         recipe = Recipe(
-            alpha=2.5, first_alpha=1.2, rounds=int(np.clip(len(x) // 10, 400, 5000)), batch=256,
+            alpha=2.5, first_alpha=1.2, rounds=int(np.clip(len(x) // 10, FEWEST_ROUNDS, 5000)), batch=256,
             adversary_steps=2, rate=3e-3, adversary_rate=8e-3, averaged=0, multiplier=1,
         )  # fmt: skip
-        game = Game(self.encoder, Adversary(self.problem.classes), self.decoder, _cost)
+        game = Game(self.encoder, GatedAdversary(self.problem.classes), self.decoder, _cost)
         history = train(
             game, coordinates, c, beyond_axes, budget=budget / unit, recipe=recipe, device=device, rng=rng
         )
-        self.cpu().calibrate(data, budget, rng)
+        self.cpu().requires_grad_(False)
+        x, c, y = data.validation
+        law, log_odds = self.ungated(x, c)
+        costs = self.problem.distortion(law.decode(law.code(rng)), x, y)
+
+        def distortion(shift: float) -> float:
+            return float((costs * (log_odds + shift).sigmoid()).mean())
+
+        self.gate_shift.fill_(calibrate(distortion, budget, -50 * SURE, 2 * SURE))
         return float(history.adversary_accuracy[-20:].mean())
 
-    @torch.no_grad()
-    def calibrate(self, data: Split, budget: float, rng: np.random.Generator) -> None:
-        """Shift the gate's log-odds until the spare rows spend the budget, or all of them are rebuilt."""
-        x, c, y = data.spare
-        _, images, odds = self.outcomes(x, c, rng)
-        costs = squared_error(images, x, y)
+    def ungated(self, x: Tensor, c: Tensor) -> tuple[CodeLaw, Tensor]:
+        """The law of the rebuilt images, and the gate's log-odds of releasing them."""
+        law = self.encoder(self.axes.inside(x, x.dtype), c)
+        return CodeLaw(
+            code=lambda rng: law.mean + law.scale * normal(rng, len(x), LATENT),
+            decode=lambda z: Decoded(self.axes.outside(self.decoder.layers(z)).float().clamp(0, 1)),
+        ), law.gate.logit(1e-6)
 
-        def excess(dial: float) -> float:
-            return float((costs * (odds + dial).sigmoid()).mean()) - budget
-
-        self.dial.fill_(2 * SURE if excess(2 * SURE) <= 0 else brentq(excess, -50 * SURE, 2 * SURE))
-
-    def outcomes(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        """Each row's code, the image rebuilt from it, and the gate's log-odds."""
-        law = self.encoder(self.components(x), c)
-        codes = law.mean + law.scale * normal(rng, len(x), LATENT)
-        return codes, self.components.image(self.decoder.layers(codes)).clamp(0, 1), law.gate.logit(1e-6)
-
-    def forward(self, x: Tensor, c: Tensor, rng: np.random.Generator) -> Output:
-        codes, images, odds = self.outcomes(x, c, rng)
-        moved = (torch.from_numpy(rng.logistic(size=len(x))) < odds + self.dial)[:, None]
-        labels = nn.functional.one_hot(c, self.problem.classes)
-        return Output(torch.cat([codes * moved, labels * ~moved], 1), images.where(moved[..., None], x))
+    def forward(self, x: Tensor, c: Tensor) -> CodeLaw:
+        law, log_odds = self.ungated(x, c)
+        return law.or_untouched(x, c, log_odds + self.gate_shift, self.problem.classes)

@@ -8,7 +8,7 @@ import click
 import torch
 
 from datadriven.images import figures
-from datadriven.images.data import Split, download_mnist, read_faces, read_genki, read_mnist
+from datadriven.images.data import ImageSet, download_mnist, read_faces, read_genki, read_mnist
 from datadriven.images.saved import MODELS
 from datadriven.images.study import Study
 from gaussleak.inputs import checks
@@ -21,6 +21,7 @@ def study_options(*models: str) -> Callable[[Callable[..., None]], Callable[...,
     """The options that the commands share."""
     count, folder = click.IntRange(1), click.Path(file_okay=False, path_type=Path)
     losses = click.Choice(["sibson", "mutual_information", "log_loss"])
+    constraints = click.Choice(["penalty", "lagrangian"])
     options = [
         click.option("--out", type=folder, required=True, help="The folder to write. A rerun resumes in it."),
         click.option("--model", "models", type=click.Choice(models), multiple=True, help="Repeatable."),
@@ -30,10 +31,19 @@ def study_options(*models: str) -> Callable[[Callable[..., None]], Callable[...,
         click.option("--rounds", type=count, help="Rounds in place of a preset's full schedule."),
         click.option("--batch", type=count, help="A preset's rows in each round."),
         click.option("--adversary-steps", type=count, help="A preset's adversary steps in each round."),
-        click.option("--baselines/--no-baselines", default=True, help="Whether to audit the baselines too."),
-        click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
-        click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True),
-        click.option("--jobs", type=count, default=1, show_default=True, help="Points to run at once."),
+        click.option("--constraint", type=constraints, help="How a preset keeps its budget."),
+        click.option(
+            "--narrower",
+            type=click.IntRange(1, 32),
+            default=1,
+            help="Divides the widths of Xiao & Khisti's hidden layers.",
+        ),
+        click.option("--code-only", is_flag=True, help="Attack the code Z with one network. It is quicker."),
+        click.option("--baselines/--no-baselines", default=True, help="Whether to run the baselines too."),
+        click.option("--seed", type=click.IntRange(0), default=0, help="The first seed."),
+        click.option("--seeds", type=count, default=1, help="Repeats. Five of them test every face once."),
+        click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu"),
+        click.option("--jobs", type=count, default=1, help="Points to run at once."),
     ]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -49,8 +59,10 @@ def _study(options: dict[str, Any], model: str, budgets: Sequence[float], varian
     models, losses = list(dict.fromkeys(options["models"] or [model])), list(dict.fromkeys(options["losses"]))
     budgets = sorted({checks.positive("--budget", budget) for budget in options["budgets"] or budgets})
     alphas = sorted({checks.order(alpha) for alpha in options["alphas"]})
-    schedule = {name: options[name] for name in ("rounds", "batch", "adversary_steps") if options[name]}
-    presets = [preset for name in models if (preset := MODELS[name].preset)]
+    schedule = {
+        name: options[name] for name in ("rounds", "batch", "adversary_steps", "constraint") if options[name]
+    }
+    presets = [recipe for name in models if (recipe := getattr(MODELS[name], "recipe", None))]
     if (losses or alphas or schedule) and not presets:
         raise click.UsageError(
             "the loss, order and schedule are a preset's: name a paper's model with --model"
@@ -61,21 +73,23 @@ def _study(options: dict[str, Any], model: str, budgets: Sequence[float], varian
         raise click.UsageError("--device cuda needs a GPU, and torch finds none")
     if "rounds" in schedule:
         schedule["epochs"] = None
-    return Study(
-        models, budgets, losses, alphas or [20.0], schedule, variant, options["baselines"], options["seed"]
-    )
+    seeds = range(options["seed"], options["seed"] + options["seeds"])
+    switches = options["baselines"], options["code_only"], options["narrower"]
+    return Study(models, budgets, losses, alphas or [20.0], schedule, variant, seeds, *switches)
 
 
-def _run(study: Study, data: Split, options: dict[str, Any], private: str, public: str | None) -> None:
-    out = options["out"]
-    table = study.run(data, out, options["device"], options["jobs"])
+def _run(study: Study, images: ImageSet, options: dict[str, Any], private: str, public: str | None) -> None:
+    out, seed = options["out"], study.seeds[0]
+    test = images.split(seed).test
+    runs, table = study.run(images, out, options["device"], options["jobs"])
     figures.tradeoff(table, study.variant, private, public, out / "tradeoff.png")
-    figures.pictures(table, data, out, study.seed, inspect=private == "gender")
+    figures.pictures(runs, test, out, seed, inspect=private == "gender")
     click.echo(table[SHOWN].dropna(axis=1, how="all").round(3).to_string(index=False, na_rep=""))
     click.echo(
         f"\naccuracy: the best fresh attacker's on {private}, with its 95% interval (chance is "
-        f"{table.chance.max():.3f}).\ndistortion: as measured on the {len(data.test.x):,} test images. "
-        f"untouched: the share released as they are.\nThe table, figures and privatizers are in {out}."
+        f"{table.chance.max():.3f}); it is exact for balanced groups.\n"
+        f"distortion: as measured on the {len(test.x):,} test images of each run. "
+        f"untouched: the share released as they are.\nThe tables, figures and privatizers are in {out}."
     )
 
 
@@ -85,13 +99,13 @@ def _run(study: Study, data: Split, options: dict[str, Any], private: str, publi
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder with the four IDX files. Without it, they are downloaded.",
 )
-@study_options("bottleneck", "paper-mnist")
+@study_options("local-barycentre", "bottleneck", "paper-mnist", "tuned-mnist")
 def mnist(data: Path | None, **options: Any) -> None:
     """Hide the digit in MNIST.
 
-    By default, runs the bottleneck model at squared errors of 20, 30 and 40.
+    By default, runs local-barycentre at squared errors of 20, 30 and 40.
     """
-    study = _study(options, "bottleneck", (20.0, 30.0, 40.0), "reconstruction")
+    study = _study(options, "local-barycentre", (20.0, 30.0, 40.0), "reconstruction")
     _run(study, read_mnist(data or download_mnist()), options, "the digit", None)
 
 
@@ -102,7 +116,7 @@ def mnist(data: Path | None, **options: Any) -> None:
     required=True,
     help="The folder FERG_DB_256, or an .npz file with the arrays images, identity and a public label.",
 )
-@click.option("--public", default="expression", show_default=True, help="The public label in an .npz file.")
+@click.option("--public", default="expression", help="The public label in an .npz file.")
 @click.option(
     "--variant",
     type=click.Choice(list(FERG_BUDGETS)),

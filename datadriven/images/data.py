@@ -1,4 +1,4 @@
-"""Reading the image sets, and dealing their rows."""
+"""Reading the image sets, and splitting their rows."""
 
 import gzip
 import math
@@ -13,11 +13,12 @@ import pooch
 import scipy.io
 import torch
 from PIL import Image
-from sklearn.model_selection import train_test_split
-from torch import Tensor
 from tqdm.auto import tqdm
 
+from datadriven.games import Rows
 from gaussleak.inputs import checks
+from gaussleak.inputs.labels import encode_labels
+from gaussleak.numerics.splitting import stratified_folds
 
 MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 MNIST_SHA256 = {
@@ -28,34 +29,40 @@ MNIST_SHA256 = {
 }
 FERG_SIZE = (50, 50)
 SMALLEST_CLASS = 20
+FOLDS = 5
 
 
-class Images(NamedTuple):
-    """Grey images x of shape (rows, height, width) in 0..1, private labels c and public labels y, from 0."""
+class ImageSplit(NamedTuple):
+    """A privatizer learns from `training` and is calibrated on `validation`. Only scores come from `test`.
 
-    x: Tensor
-    c: Tensor
-    y: Tensor
+    Each holds grey images of shape (rows, height, width) in 0..1, with both labels coded from 0.
+    """
 
-    def take(self, rows: np.ndarray | slice) -> "Images":
-        return Images(*(part[rows] for part in self))
+    training: Rows
+    validation: Rows
+    test: Rows
 
 
-class Split(NamedTuple):
-    """A privatizer learns from `fit` and may set one dial on `spare`. Only the final scores touch `test`."""
+class ImageSet(NamedTuple):
+    """Images, and either the sizes of a standard training and validation set, or None to split by folds."""
 
-    fit: Images
-    spare: Images
-    test: Images
+    rows: Rows
+    sizes: tuple[int, int] | None = None
 
-    @property
-    def variance(self) -> float:
-        """The squared error of replacing every image by the mean image."""
-        return float(self.fit.x.var(0).sum())
-
-    def joined(self) -> Images:
-        """The three parts, in order."""
-        return Images(*(torch.cat(parts) for parts in zip(*self, strict=True)))
+    def split(self, seed: int) -> ImageSplit:
+        """The standard split, or three folds, one and one. Five seeds in a row test each image once."""
+        if self.sizes:
+            parts = np.split(np.arange(len(self.rows.c)), np.cumsum(self.sizes))
+        else:
+            folds = stratified_folds(self.rows.c.numpy(), FOLDS, np.random.default_rng(0))
+            test, validation, *training = (folds[(seed + step) % FOLDS] for step in range(FOLDS))
+            parts = [np.concatenate(training), validation, test]
+        split = ImageSplit(*(self.rows.take(torch.from_numpy(part)) for part in parts))
+        if any(len(part.c.unique()) <= self.rows.c.max() for part in split):
+            raise ValueError("the images must be shuffled, so that every part of the split holds every label")
+        if len(split.training.y.unique()) <= self.rows.y.max():
+            raise ValueError("the public label has a value that is too rare to learn")
+        return split
 
 
 def download_mnist() -> Path:
@@ -66,18 +73,14 @@ def download_mnist() -> Path:
     return folder
 
 
-def read_mnist(folder: Path) -> Split:
-    """The four IDX files, gzipped or not. As in the paper, the last sixth of the training set is spare."""
+def read_mnist(folder: Path) -> ImageSet:
+    """The four IDX files, gzipped or not. As in the paper, a sixth of the training set validates."""
     x, c, x_test, c_test = (_read_idx(folder / name) for name in MNIST_SHA256)
     if x.shape[1:] != x_test.shape[1:] or (len(x), len(x_test)) != (len(c), len(c_test)):
         raise ValueError(f"the files in {folder} disagree on the number or the size of the images")
     digits = np.concatenate([c, c_test])
-    images = _images(folder, np.concatenate([x, x_test]), digits, np.zeros_like(digits))
     cut = len(x) * 5 // 6
-    split = Split(*(images.take(slice(*ends)) for ends in ((0, cut), (cut, len(x)), (len(x), None))))
-    if any(len(part.c.unique()) <= images.c.max() for part in split):
-        raise ValueError(f"the images in {folder} must be shuffled, so that every part holds every label")
-    return split
+    return ImageSet(_checked(folder, np.concatenate([x, x_test]), digits), (cut, len(x) - cut))
 
 
 def _read_idx(packed: Path) -> np.ndarray:
@@ -96,7 +99,7 @@ def _read_idx(packed: Path) -> np.ndarray:
     return values.reshape(shape)
 
 
-def read_genki(path: Path) -> Split:
+def read_genki(path: Path) -> ImageSet:
     """J. Hamm's genki.mat, with gender private and smile public. Its 200 test faces join the rest."""
     names = ("Xtrain", "Xtest", "y2_train", "y2_test", "y1_train", "y1_test")
     with path.open("rb") as file:
@@ -110,13 +113,13 @@ def read_genki(path: Path) -> Split:
             raise ValueError(
                 f"{path} must be a MATLAB file of 16x16 faces with {', '.join(names)}: {error!r}"
             ) from None
-    return _deal(_images(path, faces, gender.ravel(), smile.ravel()))
+    return ImageSet(_checked(path, faces, gender.ravel(), smile.ravel()))
 
 
-def read_faces(path: Path, public: str) -> Split:
+def read_faces(path: Path, public: str) -> ImageSet:
     """FERG's folder, or an .npz file with the arrays `images`, `identity` and the one named `public`."""
     if path.is_dir():
-        return _deal(_read_ferg(path))
+        return ImageSet(_read_ferg(path))
     with path.open("rb") as file:
         try:
             content = np.load(file)
@@ -125,10 +128,10 @@ def read_faces(path: Path, public: str) -> Split:
             raise ValueError(
                 f"{path} must be FERG's folder, or an .npz file with images, identity and {public}: {error!r}"
             ) from None
-    return _deal(_images(path, *arrays))
+    return ImageSet(_checked(path, *arrays))
 
 
-def _read_ferg(folder: Path) -> Images:
+def _read_ferg(folder: Path) -> Rows:
     paths = sorted(folder.glob("*/*_*/[!.]*.png"))
     if not paths:
         raise ValueError(f"{folder} holds no faces: FERG_DB_256 has them at NAME/NAME_EXPRESSION/*.png")
@@ -136,7 +139,7 @@ def _read_ferg(folder: Path) -> Images:
     faces = tqdm(readers(map(joblib.delayed(_read_face), paths)), "Reading", len(paths), disable=None)
     names = [path.parent.parent.name for path in paths]
     expressions = [path.parent.name.rpartition("_")[2] for path in paths]
-    return _images(folder, np.stack(list(faces)), np.array(names), np.array(expressions))
+    return _checked(folder, np.stack(list(faces)), np.array(names), np.array(expressions))
 
 
 def _read_face(path: Path) -> np.ndarray:
@@ -149,31 +152,29 @@ def _read_face(path: Path) -> np.ndarray:
     return np.asarray(Image.composite(grey, Image.new("L", grey.size), opacity).resize(FERG_SIZE))
 
 
-def _images(source: Path, x: np.ndarray, c: np.ndarray, y: np.ndarray) -> Images:
-    """Checked images, from bytes or from numbers of about 0 to 1, with labels of any type."""
-    if x.ndim != 3 or min(x.shape[1:]) < 4 or not c.shape == y.shape == (len(x),):
+def _checked(source: Path, x: np.ndarray, c: np.ndarray, y: np.ndarray | None = None) -> Rows:
+    """Images from bytes or from numbers of about 0 to 1, with labels of any type."""
+    labels = [c] if y is None else [c, y]
+    if x.ndim != 3 or min(x.shape[1:]) < 4 or any(part.shape != (len(x),) for part in labels):
         raise ValueError(
             f"{source} must hold grey images of at least 4x4 pixels, with one label of each kind for each, "
-            f"got shapes {x.shape}, {c.shape} and {y.shape}"
+            f"got shapes {[part.shape for part in (x, *labels)]}"
         )
     if x.dtype == np.uint8:
         x = x / np.float32(255)
     else:
-        checks.numbers(f"the pixels in {source}", x, "uint8, or about 0 to 1", lambda v: abs(v - 0.5) < 1)
-    (_, c, sizes), y = np.unique(c, return_inverse=True, return_counts=True), np.unique_inverse(y)[1]
-    if len(sizes) < 2 or sizes.min() < SMALLEST_CLASS or not np.ptp(x, axis=0).any():
+        check_pixels(f"the pixels in {source}, unless they are uint8,", x)
+    private, *public = (encode_labels(part, f"each label in {source}") for part in labels)
+    if any(part.unlabelled for part in (private, *public)):
+        raise ValueError(f"{source} must label every image")
+    if private.counts.min() < SMALLEST_CLASS or not np.ptp(x, axis=0).any():
         raise ValueError(
-            f"{source} must hold different images in two or more private classes of at least "
-            f"{SMALLEST_CLASS}, got class sizes {sizes}"
+            f"{source} must hold different images in private classes of at least {SMALLEST_CLASS}, got "
+            f"class sizes {private.counts}"
         )
-    return Images(torch.from_numpy(np.ascontiguousarray(x, np.float32)), *map(torch.from_numpy, (c, y)))
+    codes = private.codes, public[0].codes if public else np.zeros_like(private.codes)
+    return Rows(torch.from_numpy(np.ascontiguousarray(x, np.float32)), *map(torch.from_numpy, codes))
 
 
-def _deal(images: Images) -> Split:
-    """60%, 20% and 20% of each private class, the same in every run."""
-    c = images.c.numpy()
-    fit, rest = train_test_split(np.arange(len(c)), train_size=0.6, stratify=c, random_state=0)
-    spare, test = train_test_split(rest, train_size=0.5, stratify=c[rest], random_state=0)
-    if len(images.y[fit].unique()) < max(2, int(images.y.max()) + 1):
-        raise ValueError("the public label must have two or more values, none of them very rare")
-    return Split(*map(images.take, (fit, spare, test)))
+def check_pixels(name: str, x: object) -> None:
+    checks.numbers(name, x, "about 0 to 1", lambda values: abs(values - 0.5) < 1)

@@ -1,26 +1,33 @@
-"""One point of a trade-off curve: learn a privatizer, release the images, and audit the release."""
+"""One point of a trade-off curve: learn a privatizer, release the images, and attack the release."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
 import torch
+from scipy.stats import binomtest
 from torch import Tensor
 
-from datadriven.images.attackers import attack, panels
-from datadriven.images.base import Output, Problem, apply
-from datadriven.images.baselines import BASELINES, raw
-from datadriven.images.data import Split
-from datadriven.images.saved import MODELS, save
-from datadriven.training import seeded, squared_error, task_loss
+from datadriven.games import Rows, squared_error, task_loss
+from datadriven.images.attackers import MOST_AUDITED_ROWS, Draw, attack, public_accuracy, within
+from datadriven.images.baselines import BASELINES, ImageMap, balanced_groups
+from datadriven.images.data import ImageSet, ImageSplit
+from datadriven.images.problem import Decoded, Problem
+from datadriven.images.saved import as_privatizer, build
+from datadriven.releases import CHUNK
+from datadriven.training import seeded
+from gaussleak.inputs.arrays import Seed
 
-Row = dict[str, Any]
+Record = dict[str, Any]
+MOST_MISTAKES = 10
 
 
-def run_model(
-    data: Split,
+def run_point(
+    images: ImageSet,
     out: Path,
     device: str,
     *,
@@ -28,83 +35,105 @@ def run_model(
     variant: str,
     budget: float,
     changes: dict[str, Any],
+    narrower: int,
     seed: int,
+    code_only: bool,
     digest: str,
-) -> Row:
-    """Learn, save and audit a model. `changes` alters a preset's recipe, and `digest` stands for the data."""
-    rng, problem = np.random.default_rng(seed), Problem.of(data, variant)
-    with seeded(rng):
-        privatizer = MODELS[model](problem)
-        if privatizer.preset:
-            privatizer.preset = replace(privatizer.preset, **changes)
-        diagnostic = privatizer.learn(data, budget, device, rng)
-    privatizer.cpu().eval()
-    file = f"privatizers/{model}-{budget:g}-{joblib.hash([variant, budget, changes, seed, digest])[:8]}"
-    save(privatizer, model, out / f"{file}.safetensors")
+) -> Record:
+    """Learn, save and attack a model or a baseline.
 
-    images = data.joined()
-    output = apply(privatizer, images.x, images.c, rng)
-    row = measure(output, data, device, rng, learned=True)
-    if output.code is not None and output.code is not output.released:
-        row["code_accuracy"] = _best_attack(output.code, data, device, rng, learned=True)["accuracy"]
-    distortion = problem.distortion(_tested(output, data), data.test.x, data.test.y)
-    return row | {
-        "distortion": float(distortion.mean()),
-        "training_adversary": diagnostic,
-        "file": f"{file}.safetensors",
-    }
-
-
-def run_baseline(
-    data: Split, device: str, *, model: str, budget: float, seed: int, digest: str
-) -> Row | None:
-    """Audit a baseline, or the "raw" images. None if the baseline does not apply at this budget."""
-    rng, images = np.random.default_rng(seed), data.joined()
-    privatizer = BASELINES.get(model, raw)(data, budget, rng)
-    if privatizer is None:
-        return None
-    output = apply(privatizer, images.x, images.c, rng)
-    return measure(output, data, device, rng, learned=model.startswith("optimal"))
-
-
-def _tested(output: Output, data: Split) -> Output:
-    return Output(*(None if part is None else part[-len(data.test.x) :] for part in output))
-
-
-def measure(output: Output, data: Split, device: str, rng: np.random.Generator, learned: bool) -> Row:
-    """Privacy, distortion and utility, all on the test rows."""
-    (x, _, y), (_, image, logits), z = data.test, _tested(output, data), output.released
-    row = {"released": "image" if z.ndim == 3 else "Z", **_best_attack(z, data, device, rng, learned)}
-    if image is not None:
-        errors = squared_error(image, x, y)
-        row |= {"squared_error": float(errors.mean()), "untouched": float((errors == 0).float().mean())}
-    if logits is not None:
-        row["cross_entropy"] = float(task_loss(logits, x, y).mean())
-    if y.any():
-        public = attack(z, torch.cat([part.y for part in data]), len(y), panels(z, device)[0], rng)
-        row["public_accuracy"] = public.accuracy
-        row["public_low"], row["public_high"] = public.accuracy_interval
-    return row
-
-
-def _best_attack(z: Tensor, data: Split, device: str, rng: np.random.Generator, learned: bool) -> Row:
-    """The best of the audits that train on all rows but the test's, or on the spare rows alone.
-
-    A privatizer may treat the rows that it learned from unlike new ones, and so mislead the first kind.
+    `changes` alters a preset's recipe, and `digest` stands for the images in the name of the point.
     """
-    c, tested = torch.cat([part.c for part in data]), len(data.test.c)
-    starts = [0, len(data.fit.c)] if learned else [0]
-    reports = [
-        attack(z[start:], c[start:], tested, panel, rng)
-        for start in starts
-        for panel in panels(z[start:], device)
-    ]
-    best = max(reports, key=lambda report: report.accuracy)
-    low, high = best.accuracy_interval
-    return {
-        "accuracy": best.accuracy,
-        "low": low,
-        "high": high,
-        "chance": best.chance_accuracy,
-        "attacker": best.attacker,
-    }
+    data, rng = images.split(seed), np.random.default_rng([seed, 1])
+    problem = Problem.of(data.training, variant, narrower)
+    if model in BASELINES:
+        problem = replace(problem, variant="reconstruction")
+        return measure(BASELINES[model](data.training.x, budget), problem, data, seed, device)
+    with seeded(rng):
+        module = build(model, problem)
+        if changes:
+            module.recipe = replace(module.recipe, **changes)
+        diagnostic = module.learn(data, budget, device, rng)
+    record = measure(module.cpu().eval(), problem, data, seed, device, code_only)
+    key = joblib.hash([variant, budget, changes, narrower, seed, digest])[:8]
+    file = f"privatizers/{model}-{budget:g}-{key}.safetensors"
+    figures = {name: record[name] for name in ("distortion", "distortion_error")}
+    as_privatizer(model, module, budget=budget, adversary_accuracy=diagnostic, **figures).save(out / file)
+    return record | {"training_adversary": diagnostic, "file": file}
+
+
+def run_groups(images: ImageSet, *, seed: int, digest: str) -> list[Record]:
+    """The exact trade-off of balanced groups on the test rows."""
+    return balanced_groups(images.split(seed).test, seed)
+
+
+@torch.no_grad()
+def released(model: ImageMap, rows: Rows, rng: Seed) -> tuple[Tensor, Decoded]:
+    """One code for each row, and what is decoded from it."""
+    rng, parts = np.random.default_rng(rng), []
+    for x, c in zip(rows.x.split(CHUNK), rows.c.split(CHUNK), strict=True):
+        law = model(x, c)
+        code = law.code(rng)
+        parts.append((code, *law.decode(code)))
+    codes, *decoded = (part[0] if part[0] is None else torch.cat(part) for part in zip(*parts, strict=True))
+    return codes, Decoded(*decoded)
+
+
+def measure(
+    model: ImageMap,
+    problem: Problem,
+    data: ImageSplit,
+    seed: int,
+    device: str = "cpu",
+    code_only: bool = False,
+) -> Record:
+    """Privacy, distortion and utility, all on one release of the test rows."""
+    (x, c, y), rng = data.test, np.random.default_rng([seed, 2])
+    code, decoded = released(model, data.test, seed)
+    record = _distortions(problem, decoded, x, y)
+
+    def codes(x: Tensor, c: Tensor) -> Draw:
+        return model(x, c).code
+
+    def images(x: Tensor, c: Tensor) -> Draw:
+        return partial(model(x, c).sample, x)
+
+    encode, z = codes, code
+    if decoded.image is not None and decoded.logits is None and not code_only:
+        encode, z = images, decoded.image
+    if code_only:
+        data = within(data, MOST_AUDITED_ROWS)
+    scores, guesses = attack(encode, data, z, device, rng, audit=not code_only)
+    if z.shape != code.shape:
+        record["code_accuracy"] = max(attack(codes, data, code, device, rng, audit=False)[0].values())
+    if y.any():
+        public = public_accuracy(encode, data, z, rng)
+        record |= _with_interval(public, len(y), "public_")
+    attacker = max(scores, key=scores.__getitem__)
+    return (
+        record
+        | _with_interval(scores[attacker], len(c))
+        | {
+            "attacker": attacker,
+            "chance": int(c.bincount().max()) / len(c),
+            "released": "image" if z.ndim == 3 else "Z",
+            "mistakes": torch.nonzero(guesses != c)[:MOST_MISTAKES, 0].tolist(),
+        }
+    )
+
+
+def _distortions(problem: Problem, decoded: Decoded, x: Tensor, y: Tensor) -> Record:
+    costs = problem.distortion(decoded, x, y)
+    record = {"distortion": costs.mean(), "distortion_error": costs.std() / math.sqrt(len(x))}
+    if decoded.image is not None:
+        errors = squared_error(decoded.image, x, y)
+        record |= {"squared_error": errors.mean(), "untouched": (errors == 0).float().mean()}
+    if decoded.logits is not None:
+        record["cross_entropy"] = task_loss(decoded.logits, x, y).mean()
+    return {name: float(value) for name, value in record.items()}
+
+
+def _with_interval(accuracy: float, rows: int, prefix: str = "") -> Record:
+    """An accuracy with its 95% Clopper-Pearson interval."""
+    low, high = binomtest(round(accuracy * rows), rows).proportion_ci()
+    return {f"{prefix}accuracy": accuracy, f"{prefix}low": low, f"{prefix}high": high}

@@ -11,10 +11,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from datadriven.images.attackers import Network
-from datadriven.images.base import apply
-from datadriven.images.data import Split
-from datadriven.images.saved import load
+from datadriven.games import Rows
+from datadriven.images.baselines import BASELINES
+from datadriven.images.experiment import released
+from datadriven.learned import load
+from gaussleak.numerics.splitting import rank_in_class
 from gaussleak.plots.figures import save
 
 SHOWN = 10
@@ -36,11 +37,13 @@ def tradeoff(table: pd.DataFrame, variant: str, private: str, public: str | None
     )
     for ax, (column, title) in zip(axes, panels.items(), strict=True):
         colours, marks = cycle(plt.color_sequences["tab10"]), cycle("xs^D")
-        for name, rows in table.groupby("model", sort=False):
+        for name, rows in table.dropna(subset=column).groupby("model", sort=False):
             rows = rows.sort_values(column)
             if name == "raw":
                 style: dict[str, Any] = {"color": "black", "fmt": "*"}
-            elif rows.file.isna().all():
+            elif name == "balanced groups":
+                style = {"color": "black", "fmt": ".-", "linewidth": 1}
+            elif name in BASELINES:
                 style = {"color": "0.55", "fmt": f"{next(marks)}--", "linewidth": 1, "fillstyle": "none"}
             else:
                 style = {"color": next(colours), "fmt": "o-", "zorder": 3}
@@ -50,33 +53,27 @@ def tradeoff(table: pd.DataFrame, variant: str, private: str, public: str | None
         ax.set(xlabel=title, ylim=(0, 1.03))
         ax.spines[["top", "right"]].set_visible(False)
     axes[0].set_ylabel(f"Fresh attackers' accuracy on {private} (dotted: chance)")
-    figure.legend(*axes[-1].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     save(axes[0], path)
 
 
-def pictures(table: pd.DataFrame, data: Split, out: Path, seed: int, inspect: bool) -> None:
+def pictures(table: pd.DataFrame, test: Rows, out: Path, seed: int, inspect: bool) -> None:
     """Each model's test images by budget. `inspect` adds what it changes, and what an attacker gets wrong."""
     # The classes take turns, so that the first few images show them all.
-    turns = pd.Series(data.test.c).groupby(data.test.c.numpy()).cumcount()
-    x, c, _ = data.test.take(np.lexsort([data.test.c, turns])[:1000])
-    for name, rows in table.dropna(subset=["file", "squared_error"]).groupby("model"):
-        stem, releases = str(name).replace(" ", "-"), {}
-        mistakes: dict[str, Tensor] = {}
-        for budget, file in zip(rows.budget, rows.file, strict=True):
-            privatizer, title = load(out / file), f"budget {budget:g}"
-            release = apply(privatizer, x, c, seed).image
+    shown = np.lexsort([test.c, rank_in_class(test.c.numpy())])[:SHOWN]
+    for name, rows in table[table.seed == seed].dropna(subset=["file", "squared_error"]).groupby("model"):
+        stem, releases, mistakes = str(name).replace(" ", "-"), {}, {}
+        for budget, file, wrong in zip(rows.budget, rows.file, rows.mistakes, strict=True):
+            # With the same seed, this is the release that was attacked.
+            release = released(load(out / file).modules.privatizer, test, seed)[1].image
             assert release is not None
+            title = f"budget {budget:g}"
             releases[title] = release
-            if inspect:
-                known = data.joined().take(slice(-len(data.test.x)))
-                z = privatizer.privatize(known.x, known.c, rng=seed + 1)
-                wrong = (
-                    Network(random_state=seed).fit(z, known.c.numpy()).predict(release.numpy()) != c.numpy()
-                )
-                mistakes |= {f"{title}: original": x[wrong], f"{title}: released": release[wrong]}
-        grid({"original": x, **releases}, out / f"images-{stem}.png")
+            mistakes |= {f"{title}: original": test.x[wrong], f"{title}: released": release[wrong]}
+        rows_shown = {title: images[shown] for title, images in {"original": test.x, **releases}.items()}
+        grid(rows_shown, out / f"images-{stem}.png")
         if inspect:
-            changes(x, releases, out / f"changes-{stem}.png")
+            changes(test.x, releases, out / f"changes-{stem}.png")
             grid(mistakes, out / f"mistakes-{stem}.png")
 
 

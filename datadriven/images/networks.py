@@ -28,11 +28,12 @@ def convolutions(
     return stack.append(nn.Flatten()), channels * height * width
 
 
-def deconvolutions(latent: int, height: int, width: int) -> nn.Sequential:
+def deconvolutions(latent: int, filters: Sequence[int], height: int, width: int) -> nn.Sequential:
     """The decoder of section VI-B, which draws 28x28 pixels. VI-C's dense layer gives any other size."""
+    a, b, c = filters
     stack = nn.Sequential(nn.Unflatten(1, (latent, 1, 1)))
-    stack.extend([nn.ConvTranspose2d(latent, 128, 3), nn.ReLU(), nn.ConvTranspose2d(128, 64, 5), nn.ReLU()])
-    stack.extend([nn.ConvTranspose2d(64, 32, 5, 2, 2, 1), nn.ReLU(), nn.ConvTranspose2d(32, 1, 5, 2, 2, 1)])
+    stack.extend([nn.ConvTranspose2d(latent, a, 3), nn.ReLU(), nn.ConvTranspose2d(a, b, 5), nn.ReLU()])
+    stack.extend([nn.ConvTranspose2d(b, c, 5, 2, 2, 1), nn.ReLU(), nn.ConvTranspose2d(c, 1, 5, 2, 2, 1)])
     stack.append(nn.Flatten())
     if (height, width) != (DIGIT, DIGIT):
         stack.append(nn.Linear(DIGIT**2, height * width))

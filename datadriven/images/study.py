@@ -1,23 +1,26 @@
-"""A whole experiment: the sweep over models and budgets and its table."""
+"""A whole experiment: the sweep over models and budgets and its tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
+from scipy import stats
 
 from datadriven.images.baselines import BASELINES
-from datadriven.images.data import Split
-from datadriven.images.experiment import run_baseline, run_model
+from datadriven.images.data import FOLDS, ImageSet
+from datadriven.images.experiment import run_groups, run_point
 from datadriven.images.saved import MODELS
 from datadriven.sweeps import sweep
 from gaussleak.files import replacing
 
 COLUMNS = (
-    *("model", "budget", "distortion", "accuracy", "low", "high", "chance", "attacker", "released"),
+    *("model", "budget", "seed", "distortion", "accuracy", "low", "high", "chance", "attacker", "released"),
     *("code_accuracy", "training_adversary", "public_accuracy", "public_low", "public_high"),
     *("squared_error", "cross_entropy", "untouched", "file"),
 )
@@ -35,13 +38,15 @@ class Study:
     alphas: Sequence[float]
     schedule: dict[str, Any]
     variant: str
+    seeds: Sequence[int]
     baselines: bool
-    seed: int
+    code_only: bool
+    narrower: int
 
-    def entrants(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    def curves(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         """Each curve's name, its model, and the changes to that model's recipe."""
         for model in self.models:
-            preset = MODELS[model].preset
+            preset = getattr(MODELS[model], "recipe", None)
             if preset is None:
                 yield model, model, {}
                 continue
@@ -50,35 +55,62 @@ class Study:
                     name = f"{model} {loss}" + (f" {alpha:g}" if loss == "sibson" else "")
                     yield name, model, {"loss": loss, "alpha": alpha, "first_alpha": None, **self.schedule}
 
-    def run(self, data: Split, out: Path, device: str, jobs: int) -> pd.DataFrame:
-        """Write the privatizers and results.csv to `out`. Points that are already there are not run again."""
-        (out / "privatizers").mkdir(parents=True, exist_ok=True)
-        digest = joblib.hash([array.numpy() for part in data for array in part])
-        shared, names, points = {"seed": self.seed, "digest": digest}, [], []
-        for name, model, changes in self.entrants():
-            for budget in self.budgets:
-                names.append(name)
-                points.append({"model": model, "variant": self.variant, "budget": budget, "changes": changes})
-        rows = sweep(
-            partial(run_model, data, out, device), [p | shared for p in points], out / "points", jobs=jobs
-        )
-
-        if self.baselines:
+    def points(self, images: ImageSet) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each point's curve, and its arguments for `run_point`."""
+        for seed in self.seeds:
+            shared = {
+                "variant": self.variant,
+                "seed": seed,
+                "code_only": self.code_only,
+                "narrower": self.narrower,
+            }
+            for (name, model, changes), budget in product(self.curves(), self.budgets):
+                yield name, {"model": model, "budget": budget, "changes": changes, **shared}
             budgets = self.budgets
             if self.variant != "reconstruction":
-                budgets = [float(f"{share * data.variance:.2g}") for share in SHARES]
-            simple = [{"model": model, "budget": budget} for model in BASELINES for budget in budgets]
-            simple.append({"model": "raw", "budget": 0})
-            rows += sweep(
-                partial(run_baseline, data, device), [p | shared for p in simple], out / "points", jobs=jobs
-            )
-            names, points = names + [str(point["model"]) for point in simple], points + simple
+                budgets = [float(f"{share * images.rows.x.var(0).sum():.2g}") for share in SHARES]
+            for model in BASELINES if self.baselines else ():
+                for budget in [0] if model == "raw" else budgets:
+                    yield model, {"model": model, "budget": budget, "changes": {}, **shared}
 
-        found = zip(names, points, rows, strict=True)
-        records = [{"model": name, "budget": point["budget"], **row} for name, point, row in found if row]
-        table = pd.DataFrame(records, columns=COLUMNS)
-        if self.variant == "reconstruction":
-            table["distortion"] = table.squared_error
-        with replacing(out / "results.csv") as scratch:
-            table.to_csv(scratch, index=False, float_format="%.4g")
-        return table
+    def run(self, images: ImageSet, out: Path, device: str, jobs: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Every run and the means over seeds, which go to `out`. Points found there are not run again."""
+        (out / "privatizers").mkdir(parents=True, exist_ok=True)
+        digest = joblib.hash([images.sizes, *(part.numpy() for part in images.rows)])
+        names, points = zip(
+            *((name, point | {"digest": digest}) for name, point in self.points(images)), strict=True
+        )
+        results = sweep(partial(run_point, images, out, device), points, out / "points", jobs=jobs)
+        records = [
+            point | result | {"model": name}
+            for name, point, result in zip(names, points, results, strict=True)
+        ]
+        if self.baselines and self.variant == "reconstruction":
+            first = {"seed": self.seeds[0], "digest": digest}
+            (groups,) = sweep(partial(run_groups, images), [first], out / "points")
+            records += [record | first | {"model": "balanced groups"} for record in groups]
+        runs = pd.DataFrame(records, columns=[*COLUMNS, "mistakes"])
+        if self.variant != "reconstruction":
+            # The baselines' squared error is not what this budget limits.
+            runs.loc[runs.file.isna(), "distortion"] = np.nan
+        means = summary(runs, 1 if images.sizes else FOLDS)
+        for name, table in (("results", runs[[*COLUMNS]]), ("summary", means)):
+            with replacing(out / f"{name}.csv") as scratch:
+                table.to_csv(scratch, index=False, float_format="%.4g")
+        return runs, means
+
+
+def summary(runs: pd.DataFrame, test_sets: int) -> pd.DataFrame:
+    """The means over seeds, which take turns among `test_sets` sets of test rows.
+
+    A 95% interval is Student's over the seeds, or that of the test rows' sampling error if this is wider.
+    """
+    groups = runs.groupby(["model", "budget"], sort=False)
+    means, seeds = groups.mean(numeric_only=True).drop(columns="seed"), groups.size()
+    for prefix in ("", "public_"):
+        middle, low, high = (means[prefix + name].astype(float) for name in ("accuracy", "low", "high"))
+        student = stats.t.ppf(0.975, seeds - 1) * groups[prefix + "accuracy"].sem()
+        root = np.sqrt(seeds.clip(upper=test_sets))
+        means[prefix + "low"] = (middle - np.fmax(student, (middle - low) / root)).clip(lower=0)
+        means[prefix + "high"] = (middle + np.fmax(student, (high - middle) / root)).clip(upper=1)
+    return means.assign(seeds=seeds).reset_index()

@@ -1,4 +1,5 @@
 import gzip
+import os
 import struct
 
 import numpy as np
@@ -8,9 +9,15 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 
-def faces(rows, size, classes, tasks):
+@pytest.fixture(params=range(int(os.environ.get("SEEDS", "1"))))
+def seed(request):
+    """The seed of a test's data and training. `SEEDS=20 pytest ...` shows that no test needs a lucky one."""
+    return request.param
+
+
+def faces(rows, size, classes, tasks, seed):
     """Smooth random images. The private label brightens one of the top rows, the public one a bottom row."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     c, y = np.arange(rows) % classes, np.arange(rows) // classes % tasks
     x = 0.4 + 0.06 * rng.normal(size=(rows, 4, 4)).repeat(size // 4, 1).repeat(size // 4, 2)
     x += 0.01 * rng.normal(size=x.shape)
@@ -34,8 +41,8 @@ def mnist_folder(tmp_path):
 
 
 @pytest.fixture
-def genki_file(tmp_path):
-    x, gender, smile = faces(400, 16, 2, 2)
+def genki_file(tmp_path, seed):
+    x, gender, smile = faces(400, 16, 2, 2, seed)
     arrays = {"X": np.array([face.ravel(order="F") for face in x]).T, "y2_": [gender + 1], "y1_": [smile + 1]}
     parts = {"train": slice(360), "test": slice(360, None)}
     content = {
@@ -46,17 +53,17 @@ def genki_file(tmp_path):
 
 
 @pytest.fixture
-def faces_file(tmp_path):
-    x, c, y = faces(200, 8, 4, 2)
+def faces_file(tmp_path, seed):
+    x, c, y = faces(200, 8, 4, 2, seed)
     names = np.array(["a", "b", "c", "d"])
     np.savez(tmp_path / "faces.npz", images=(255 * x).astype("u1"), identity=names[c], pose=names[y])
     return tmp_path / "faces.npz"
 
 
 @pytest.fixture
-def ferg_folder(tmp_path):
+def ferg_folder(tmp_path, seed):
     """FERG's layout, with a white top row that is transparent."""
-    for i, (face, c, y) in enumerate(zip(*faces(80, 8, 2, 2), strict=True)):
+    for i, (face, c, y) in enumerate(zip(*faces(80, 8, 2, 2, seed), strict=True)):
         name = f"{'ab'[c]}_{('anger', 'joy')[y]}"
         folder = tmp_path / "FERG_DB_256" / "ab"[c] / name
         folder.mkdir(parents=True, exist_ok=True)

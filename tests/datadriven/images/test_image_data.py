@@ -16,14 +16,14 @@ IMAGES = "train-images-idx3-ubyte.gz"
 
 
 def test_mnist_keeps_its_order_and_reads_the_same_unpacked(mnist_folder):
-    split, digits = data.read_mnist(mnist_folder), load_digits(n_class=3)
+    split, digits = data.read_mnist(mnist_folder).split(3), load_digits(n_class=3)
     assert [len(part.x) for part in split] == [350, 70, 117]
-    np.testing.assert_allclose(split.joined().x, digits.images * 15 / 255, atol=1e-7)
-    np.testing.assert_array_equal(split.joined().c, digits.target)
+    np.testing.assert_allclose(torch.cat([part.x for part in split]), digits.images * 15 / 255, atol=1e-7)
+    np.testing.assert_array_equal(torch.cat([part.c for part in split]), digits.target)
     for path in list(mnist_folder.iterdir()):
         path.with_suffix("").write_bytes(gzip.decompress(path.read_bytes()))
         path.unlink()
-    assert torch.equal(data.read_mnist(mnist_folder).test.x, split.test.x)
+    assert torch.equal(data.read_mnist(mnist_folder).split(0).test.x, split.test.x)
 
 
 @pytest.mark.parametrize(
@@ -53,16 +53,21 @@ def test_the_download_checks_what_it_fetches(mnist_folder, tmp_path, monkeypatch
             folder = data.download_mnist()
         finally:
             server.shutdown()
-    assert torch.equal(data.read_mnist(folder).fit.x, data.read_mnist(mnist_folder).fit.x)
+    assert torch.equal(data.read_mnist(folder).rows.x, data.read_mnist(mnist_folder).rows.x)
 
 
-def test_genki_is_upright_with_gender_private_and_no_row_twice(genki_file):
-    split = data.read_genki(genki_file)
-    x, gender, smile = split.joined()
-    assert [part.c.bincount().tolist() for part in split] == [[120, 120], [40, 40], [40, 40]]
-    assert len(x.unique(dim=0)) == 400
+def test_genki_is_upright_with_gender_private(genki_file):
+    x, gender, smile = data.read_genki(genki_file).rows
     assert torch.equal(x[:, :2].mean(2).argmax(1), gender)
     assert torch.equal(1 - x[:, -2:].mean(2).argmax(1), smile)
+
+
+def test_five_seeds_test_each_face_once_and_no_face_is_in_two_parts(genki_file):
+    splits = [data.read_genki(genki_file).split(seed) for seed in range(3, 8)]
+    assert len(torch.cat([split.test.x for split in splits]).unique(dim=0)) == 400
+    for split in splits:
+        assert [part.c.bincount().tolist() for part in split] == [[120, 120], [40, 40], [40, 40]]
+        assert len(torch.cat([part.x for part in split]).unique(dim=0)) == 400
 
 
 @pytest.mark.parametrize(("scale", "message"), [(255, "about 0 to 1"), (np.nan, "got nan")])
@@ -75,7 +80,7 @@ def test_pixels_on_another_scale_are_refused(genki_file, scale, message):
 
 def test_ferg_takes_labels_from_its_folders_and_blacks_out_the_background(ferg_folder):
     (ferg_folder / "a" / "a_joy" / "._a_joy_1.png").write_text("what macOS leaves in an archive")
-    x, identity, expression = data.read_faces(ferg_folder, "expression").joined()
+    x, identity, expression = data.read_faces(ferg_folder, "expression").rows
     assert x.shape == (80, 50, 50)
     assert not x[:, 0].any()
     assert torch.equal(x[:, [12, 17]].mean(2).argmax(1), identity)

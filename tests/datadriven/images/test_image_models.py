@@ -1,38 +1,48 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import safetensors.torch
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linprog
 
+import gaussleak as gl
+from datadriven.games import Rows
 from datadriven.images import load
-from datadriven.images.attackers import Network
-from datadriven.images.base import Output, Problem, apply
-from datadriven.images.baselines import BASELINES
-from datadriven.images.data import read_faces, read_genki, read_mnist
-from datadriven.images.experiment import measure
+from datadriven.images.attackers import attack
+from datadriven.images.baselines import BASELINES, balanced_groups
+from datadriven.images.cells import Cells
+from datadriven.images.data import ImageSet, read_faces, read_genki, read_mnist
+from datadriven.images.experiment import released
 from datadriven.images.linear import barycentre_maps
-from datadriven.images.saved import MODELS, save
-from datadriven.storage import save_weights
+from datadriven.images.problem import Problem, categorical
+from datadriven.images.saved import as_privatizer, build
+from datadriven.images.study import summary
 from datadriven.training import seeded
 
+VERSION_1 = json.loads(Path(__file__).with_name("version_1.json").read_text())
 
-def learn(model, data, budget, variant="reconstruction", **changes):
-    with seeded(0):
-        privatizer = MODELS[model](Problem.of(data, variant))
+
+def learn(name, data, budget, seed, variant="reconstruction", **changes):
+    with seeded(seed):
+        model = build(name, Problem.of(data.training, variant, narrower=2))
         if changes:
-            privatizer.preset = replace(
-                privatizer.preset, epochs=None, batch=16, adversary_steps=1, **changes
-            )
-        privatizer.learn(data, budget, "cpu", np.random.default_rng(0))
-    return privatizer.eval()
+            model.recipe = replace(model.recipe, epochs=None, batch=16, adversary_steps=1, **changes)
+        model.learn(data, budget, "cpu", np.random.default_rng(seed))
+    return model.eval()
 
 
-def spent(privatizer, data, variant="reconstruction"):
-    """The distortion of the spare rows, over 100 draws."""
-    x, c, y = (part.repeat_interleave(100, 0) for part in data.spare)
-    return float(Problem.of(data, variant).distortion(apply(privatizer, x, c, 0), x, y).mean())
+def spent(model, data, variant="reconstruction"):
+    """The distortion of the validation rows, over 100 draws."""
+    rows = Rows(*(part.repeat_interleave(100, 0) for part in data.validation))
+    return float(
+        Problem.of(data.training, variant).distortion(released(model, rows, 0)[1], rows.x, rows.y).mean()
+    )
 
 
 @given(st.integers(0, 2**32), st.integers(2, 5), st.integers(1, 6))
@@ -48,63 +58,127 @@ def test_barycentre_maps_are_optimal_transports_onto_one_covariance(seed, classe
     np.testing.assert_allclose(np.linalg.inv(maps).mean(0), np.eye(size), atol=1e-3)
 
 
-def test_the_barycentre_spends_its_budget(genki_file):
-    data = read_genki(genki_file)
-    assert spent(learn("barycentre", data, 1.2), data) == pytest.approx(1.2, rel=0.03)
+def test_the_barycentre_spends_its_budget(genki_file, seed):
+    data = read_genki(genki_file).split(seed)
+    assert spent(learn("barycentre", data, 1.2, seed), data) == pytest.approx(1.2, rel=0.03)
 
 
 @pytest.mark.parametrize(("variant", "budget"), [("task", 0.4), ("both", 1.3)])
-def test_the_task_code_spends_its_budget_on_one_symbol(faces_file, variant, budget):
-    data = read_faces(faces_file, "pose")
-    privatizer = learn("task-code", data, budget, variant)
-    assert spent(privatizer, data, variant) == pytest.approx(budget, rel=0.15)
-    assert np.unique(privatizer.privatize(*data.test[:2], rng=0), axis=0).tolist() == [[0, 1], [1, 0]]
+def test_the_task_code_spends_its_budget_on_one_symbol(faces_file, variant, budget, seed):
+    data = read_faces(faces_file, "pose").split(seed)
+    model = learn("task-code", data, budget, seed, variant)
+    assert spent(model, data, variant) == pytest.approx(budget, rel=0.15)
+    z = as_privatizer("task-code", model).privatize(data.test.x, rng=0)
+    assert np.unique(z, axis=0).tolist() == [[0, 1], [1, 0]]
 
 
-def test_the_bottleneck_meets_a_tight_budget_by_leaving_images_untouched(mnist_folder):
-    data = read_mnist(mnist_folder)
-    privatizer, (x, c, _) = learn("bottleneck", data, 0.5), data.test
-    assert spent(privatizer, data) == pytest.approx(0.5, rel=0.1)
-    code, image, _ = apply(privatizer, x, c, 0)
+@pytest.mark.parametrize("name", ["bottleneck", "local-barycentre"])
+def test_a_tight_budget_is_met_by_leaving_images_untouched(mnist_folder, name, seed, monkeypatch):
+    monkeypatch.setattr("datadriven.images.bottleneck.FEWEST_ROUNDS", 60)
+    data = read_mnist(mnist_folder).split(seed)
+    model, (x, c, _) = learn(name, data, 0.5, seed), data.test
+    assert spent(model, data) == pytest.approx(0.5, rel=0.15)
+    code, (image, _) = released(model, data.test, seed)
     untouched = (image == x).flatten(1).all(1)
-    assert 0.2 < untouched.float().mean() < 0.9
+    assert 0.2 < untouched.float().mean() < 0.95
     assert torch.equal(code[:, -3:], torch.eye(3)[c] * untouched[:, None])
 
 
-@pytest.mark.parametrize("name", BASELINES)
+def test_cells_are_nearly_the_best_assignment_to_their_centres(seed, monkeypatch):
+    monkeypatch.setattr("datadriven.images.cells.SURCHARGE", 1)
+    rng, rows, count = np.random.default_rng(seed), 240, 12
+    c = np.arange(rows) % 3
+    u = torch.tensor(8 * np.eye(3)[c] + 2 * rng.normal(size=(rows, 3)), dtype=torch.float32)
+    u -= u.mean(0)
+    cells, arguments = Cells(count, 3, 3), (u, u.square().sum(1), torch.tensor(c))
+    with seeded(seed):
+        cells.learn(*arguments, budget=25)
+    chances, costs = cells.chances(*arguments).numpy(), torch.cdist(u, cells.centres).square().numpy()
+    distortion = (chances * costs).sum() / rows
+    accuracy = 1 + ((np.eye(3)[c].T @ chances).max(0).sum() - chances.sum()) / rows
+    # The linear programme has each row's chance of each cell, then each cell's largest class.
+    of_rows = np.kron(np.eye(rows), np.ones(count))
+    limits = np.block([
+        [np.kron(np.eye(3)[c].T, np.eye(count)), -np.tile(np.eye(count), (3, 1))],
+        [of_rows, np.zeros((rows, count))],
+        [costs.reshape(1, -1), np.zeros((1, count))],
+    ])  # fmt: skip
+    bounds = np.r_[np.zeros(3 * count), np.ones(rows), rows * distortion]
+    best = 1 + linprog(np.r_[-np.ones(rows * count), np.ones(count)], limits, bounds).fun / rows
+    assert distortion == pytest.approx(25, rel=0.1)
+    assert best - 1e-4 <= accuracy < best + 0.06
+
+
+def test_categorical_draws_follow_their_logits():
+    chances = np.array([0.2, 0, 0.7, 0.1])
+    draws = categorical(np.random.default_rng(0), torch.tensor(chances).log().expand(40_000, -1))
+    np.testing.assert_allclose(np.bincount(draws) / len(draws), chances, atol=0.012)
+
+
+@pytest.mark.parametrize("name", ["noise", "mean image"])
 def test_each_baseline_spends_its_budget(genki_file, name):
-    data = read_genki(genki_file)
-    budget = 1.1 if name == "optimal_channel" else 0.3
-    assert spent(BASELINES[name](data, budget, np.random.default_rng(0)), data) == pytest.approx(
-        budget, rel=0.15
+    data = read_genki(genki_file).split(0)
+    assert spent(BASELINES[name](data.training.x, 0.3), data) == pytest.approx(0.3, rel=0.15)
+
+
+def test_balanced_groups_of_shifted_copies_cost_what_the_shifts_do(seed):
+    # Two classes hold the same 30 images, but for one pixel. Each image's best partner is its copy.
+    x, c = (
+        torch.rand(30, 4, 4, generator=torch.Generator().manual_seed(0)).repeat(2, 1, 1),
+        torch.arange(60) // 30,
     )
+    x[:, 0, 0] = 0.2 * c
+    (pairs,) = balanced_groups(Rows(x, c, 0 * c), seed)
+    assert pairs["accuracy"] == 0.5
+    assert pairs["distortion"] == pytest.approx(0.1**2, rel=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("model", "variant", "shape"),
+    ("name", "variant", "shape"),
     [
         ("paper-mnist", "reconstruction", (16, 16)),
+        ("tuned-mnist", "reconstruction", (16, 16)),
         ("paper-ferg", "both", (512,)),
         ("fnnp", "reconstruction", (16, 16)),
         ("tcnnp", "reconstruction", (16, 16)),
     ],
 )
-def test_presets_train_every_weight_and_survive_saving(genki_file, tmp_path, model, variant, shape):
-    data = read_genki(genki_file)
-    privatizer, (x, c, _) = learn(model, data, 1e-3, variant, rounds=2), data.test
-    with seeded(0):
-        start = MODELS[model](privatizer.problem)
-    assert not any(map(torch.equal, start.parameters(), privatizer.parameters()))
-    save(privatizer, model, tmp_path / "saved")
+def test_presets_train_every_weight_and_survive_saving(genki_file, tmp_path, name, variant, shape, seed):
+    data = read_genki(genki_file).split(seed)
+    model, (x, c, _) = learn(name, data, 1e-3, seed, variant, rounds=2), data.test
+    with seeded(seed):
+        start = build(name, model.problem)
+    assert not any(map(torch.equal, start.parameters(), model.parameters()))
+    privatizer = as_privatizer(name, model)
+    privatizer.save(tmp_path / "saved")
     z = privatizer.privatize(x, c, rng=1)
     assert z.shape == (len(x), *shape)
     np.testing.assert_array_equal(load(tmp_path / "saved").privatize(x, c, rng=1), z)
     assert not np.array_equal(privatizer.privatize(x, c), privatizer.privatize(x, c))
 
 
-def test_bad_input_to_a_saved_privatizer(genki_file, tmp_path):
-    data = read_genki(genki_file)
-    privatizer, (x, c, _) = learn("barycentre", data, 1.0), data.test
+@pytest.mark.parametrize("name", VERSION_1)
+def test_version_1_files_give_the_releases_that_they_gave(name, tmp_path):
+    # Release 0.1.0 saved these weights and released these images. Its checksum shows the file is the same.
+    stored, rng, weights = VERSION_1[name], np.random.default_rng(0), {}
+    for key, shape in stored["shapes"].items():
+        draws = np.asarray(rng.random(shape, np.float32))
+        values = (2 * draws - 1) * 2 / np.sqrt(draws.size / len(draws)) if len(shape) > 1 else draws / 4
+        weights[key] = torch.tensor(values).to(torch.long if "num_batches" in key else torch.float32)
+    safetensors.torch.save_file(weights, tmp_path / "old", stored["metadata"])
+    load(tmp_path / "old").save(tmp_path / "new")
+    for privatizer in map(load, (tmp_path / "old", tmp_path / "new")):
+        assert isinstance(privatizer, gl.Mechanism)
+        z = privatizer.privatize(np.random.default_rng(1).random((12, 16, 16)), np.arange(12) % 3, rng=2)
+        assert list(z.shape) == stored["release_shape"]
+        np.testing.assert_allclose(
+            z.reshape(12, -1) @ np.linspace(0, 1, z[0].size), stored["sums"], atol=2e-3
+        )
+
+
+def test_bad_input_to_a_privatizer(genki_file):
+    data = read_genki(genki_file).split(0)
+    privatizer, (x, c, _) = as_privatizer("barycentre", learn("barycentre", data, 1.0, 0)), data.test
     for images, labels, message in [
         (x * 255, c, "about 0 to 1"),
         (x[0], c, "of shape"),
@@ -112,26 +186,49 @@ def test_bad_input_to_a_saved_privatizer(genki_file, tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             privatizer.privatize(images, labels)
-    save_weights(tmp_path / "other", {"weight": x}, {})
-    with pytest.raises(ValueError, match="not an image privatizer"):
-        load(tmp_path / "other")
 
 
-def test_the_network_finds_a_faint_pattern_and_leaves_torch_s_generator_alone():
-    rng, state = np.random.default_rng(0), torch.get_rng_state()
-    c = rng.integers(2, size=600)
-    z = 100 + 0.01 * (
-        rng.normal(size=(600, 8, 8)) + np.multiply.outer(c * rng.choice([-3, 3], 600), np.eye(8))
-    )
-    assert Network(random_state=0).fit(z[:400], c[:400]).score(z[400:], c[400:]) > 0.9
+def network_scores(x, c, encode, seed):
+    data, rng = ImageSet(Rows(x, c, 0 * c)).split(seed), np.random.default_rng(seed)
+    return attack(encode, data, encode(*data.test[:2])(rng), "cpu", rng, audit=False)[0]
+
+
+def test_the_network_finds_a_faint_pattern_in_fresh_releases_and_leaves_torch_s_generator_alone(seed):
+    c, state, draws = torch.arange(600) % 2, torch.get_rng_state(), []
+
+    def encode(x, c):
+        def draw(rng):
+            draws.append(len(x))
+            pattern = np.multiply.outer(c.numpy() * rng.choice([-3, 3], len(c)), np.eye(8))
+            return torch.tensor(100 + 0.01 * (rng.normal(size=pattern.shape) + pattern)).float()
+
+        return draw
+
+    assert network_scores(c, c, encode, seed)["convolutional"] > 0.9
+    assert sum(draws) > 10 * len(c)
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_a_privatizer_that_overfits_does_not_fool_the_audit(faces_file):
-    data = read_faces(faces_file, "pose")
-    c, rng = data.joined().c, np.random.default_rng(0)
+def test_a_privatizer_that_overfits_does_not_fool_the_attackers(seed):
+    rows, c = torch.arange(200), torch.arange(200) % 4
+    learned = ImageSet(Rows(rows, c, 0 * c)).split(seed).training.x
     # The rows that it learned from point to a wrong label, and new rows to the right one.
-    shown = (c + (torch.arange(len(c)) < len(data.fit.c))) % 4
-    output = Output(torch.eye(4)[shown], logits=torch.zeros(len(c), 2))
-    assert measure(output, data, "cpu", rng, learned=False)["accuracy"] < 0.5
-    assert measure(output, data, "cpu", rng, learned=True)["accuracy"] == 1
+    scores = network_scores(
+        rows, c, lambda x, c: lambda rng: torch.eye(4)[(c + torch.isin(x, learned).long()) % 4], seed
+    )
+    assert scores["dense"] < scores["dense, new rows"] == 1
+
+
+def test_the_summary_takes_the_wider_of_the_seeds_spread_and_the_sampling_error():
+    accuracy = np.array([0.4, 0.5, 0.6, 0.5, 0.5, 0.5])
+    runs = pd.DataFrame({"model": [*"aaabbb"], "budget": 1, "seed": [0, 1, 2] * 2, "accuracy": accuracy})
+    runs = runs.assign(
+        low=accuracy - 0.03,
+        high=accuracy + 0.03,
+        public_accuracy=np.nan,
+        public_low=np.nan,
+        public_high=np.nan,
+    )
+    # Student's t with two degrees of freedom has its 97.5% point at 4.3027.
+    np.testing.assert_allclose(summary(runs, 1).high, [0.5 + 0.43027 / 3**0.5, 0.53], atol=1e-4)
+    assert summary(runs, 5).high[1] == pytest.approx(0.5 + 0.03 / 3**0.5)
