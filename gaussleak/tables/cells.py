@@ -1,7 +1,8 @@
-"""One column of text, held as its different texts, so that each is parsed once."""
+"""One column of text, in which a text that repeats is parsed once."""
 
 import unicodedata
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -28,28 +29,41 @@ def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(texts, f"(?s)^(?:{pattern})$").fill_null(False))
 
 
-class Cells:
-    """A column's different `texts`, the index of each row's own, and the `values` among the texts.
+def _repeats(texts: pa.Array) -> bool:
+    """Whether enough texts repeat that finding the different ones saves time."""
+    sample = texts[:: 1 + len(texts) // (20 * SAMPLE)]
+    return len(sample.unique()) < 0.95 * len(sample)
 
-    Missing texts are null. `values` also lacks the texts that stand for no number or date.
-    """
+
+class Cells:
+    """A column's `texts`, in which missing ones are null, and the index of each row's own."""
 
     def __init__(self, name: str, column: pa.ChunkedArray, missing: Collection[str]) -> None:
-        coded = pc.dictionary_encode(column.combine_chunks())
-        absent = pc.is_in(coded.dictionary, pa.array(["", *missing]))
         self.name = name
-        self.rows = coded.indices.to_numpy()
-        self.texts = pc.if_else(absent, None, coded.dictionary)
-        self.given = ~np.asarray(absent) & ~matches(self.texts, NO_VALUE)
-        self.values = pc.if_else(self.given, self.texts, None)
+        texts, self.rows = column.combine_chunks(), np.arange(len(column))
+        if _repeats(texts):
+            coded = texts.dictionary_encode()
+            texts, self.rows = coded.dictionary, coded.indices.to_numpy()
+        absent = pc.is_in(texts, pa.array(["", *missing]))
+        self.texts = pc.if_else(absent, None, texts) if absent.true_count else texts
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        """Which texts could be numbers or dates."""
+        return np.asarray(self.texts.is_valid()) & ~matches(self.texts, NO_VALUE)
+
+    @cached_property
+    def values(self) -> pa.Array:
+        return pc.if_else(self.given, self.texts, None)
+
+    @cached_property
+    def _sample(self) -> np.ndarray:
         present = np.flatnonzero(self.given)
-        self._sampled = np.union1d(
-            present[:: 1 + len(present) // SAMPLE], self.rows[:: 1 + len(column) // SAMPLE]
-        )
+        return np.union1d(present[:: 1 + len(present) // SAMPLE], self.rows[:: 1 + len(self.rows) // SAMPLE])
 
     def seen(self, pattern: str) -> bool:
         """Whether a sample of the values has a match: a quick way to rule out what most of them are."""
-        return bool(matches(self.values.take(self._sampled), pattern).any())
+        return bool(matches(self.values.take(self._sample), pattern).any())
 
     def all_match(self, pattern: str) -> bool:
         return self.seen(pattern) and bool(matches(self.values, pattern)[self.given].all())
@@ -62,10 +76,10 @@ class Cells:
     def first_row(self, chosen: np.ndarray) -> int:
         return int(np.argmax(chosen[self.rows])) + 1
 
-    def fault(self, kind: str, valid: np.ndarray) -> ValueError:
+    def fault(self, kind: str, valid: np.ndarray, *hints: str) -> ValueError:
         return ValueError(
             f"column {self.name!r} holds {kind}, but row {self.first_row(self.given & ~valid)} is not one, "
-            f"or is not written like the rest. {REMEDY}"
+            f"or is not written like the rest. {' '.join([REMEDY, *hints])}"
         )
 
     def as_text(self) -> pd.Series:

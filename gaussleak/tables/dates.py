@@ -26,18 +26,19 @@ SHAPES = {
     rf"(?P<a>\d\d?)/(?P<b>\d\d?)/{YEAR}": ["dmy", "mdy"],
     r"(?P<a>\d\d?)-(?P<b>\d\d?)-(?P<c>\d{4})": ["dmy", "mdy"],
     r"(?P<a>\d\d?)-(?P<b>\d\d?)-(?P<c>\d\d)": ["dmy", "mdy", "ymd"],
-    r"(?P<a>\d\d?)\.(?P<b>\d\d?)\.(?P<c>\d{4})": ["dmy"],
+    r"(?P<a>\d\d?)\. ?(?P<b>\d\d?)\. ?(?P<c>\d{4})": ["dmy"],
     r"(?P<a>\d\d)\.(?P<b>\d\d)\.(?P<c>\d\d)": ["dmy"],
-    rf"(?P<a>\d\d?){NTH}[-/. ]*(?P<b>{MONTH})[-/., ]*{YEAR}": ["dmy"],
+    rf"(?P<a>\d\d?){NTH}(?: of)?[-/. ]*(?P<b>{MONTH})[-/., ]*{YEAR}": ["dmy"],
     rf"(?P<a>{MONTH})[-/. ]+(?P<b>\d\d?){NTH}[-/, ]+{YEAR}": ["mdy"],
 }
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 CLOCK = (
     r"(?:(?:[T:]|,? +(?:at )?)(?P<hour>\d\d?)"
-    r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?)?\pZ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?\pZ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?P<zone>[a-z]{1,5})?(?P<offset>[-+]\d\d(?::?[0-5]\d)?)?)?"
 )
-YEARS_AHEAD = 10
+# The latest year that two digits can stand for: there are more birth dates than dates far ahead.
+LATEST_YEAR = datetime.date.today().year + 10
 
 
 def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series | None:
@@ -47,13 +48,13 @@ def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series 
     for zone in (None, "UTC"):  # ISO 8601 is the most common form, and Arrow reads it fast
         with suppress(pa.ArrowInvalid):
             cells.values[:100].cast(kind := pa.timestamp("us", zone))  # failing on every text is slow
-            return cells.values.cast(kind).take(cells.rows).to_pandas()
+            return _column(cells.values.cast(kind).to_numpy(zero_copy_only=False)[cells.rows], bool(zone))
     readings = list(_readings(cells, order))
     valid = [~np.isnat(times) & allowed for times, _, allowed in readings]
     complete = [reading for reading, fits in zip(readings, valid, strict=True) if fits[cells.given].all()]
     if not complete:
         if readings and cells.mostly(np.any([~np.isnat(times) for times, *_ in readings], axis=0)):
-            raise cells.fault("dates", max(valid, key=np.sum))
+            raise cells.fault("dates", max(valid, key=np.sum), "If all are alike, give --date-order.")
         return None
     times, fields, _ = complete[0]
     if any(not np.array_equal(times, other, equal_nan=True) for other, *_ in complete[1:]):
@@ -61,18 +62,23 @@ def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series 
             f"the dates in column {cells.name!r} can be read with day, month and year in more than one "
             "order. Give it (--date-order dmy, mdy or ymd), or read the column as text (--text)."
         )
-    if not matches(fields["zone"], "(?i)|z|utc|gmt")[cells.given].all():
+    if not matches(fields["zone"].unique().drop_null(), "(?i)|z|utc|gmt").all():
         raise ValueError(
             f"column {cells.name!r} gives time zones by letters, whose meaning differs between countries. "
             "Write offsets such as -05:00, or read the column as text (--text)."
         )
-    zoned = matches(fields["zone"], ".+") | matches(fields["offset"], ".+")
+    zoned = _length(fields["zone"]) + _length(fields["offset"]) > 0
     if zoned.any() and not zoned[cells.given].all():
         raise cells.fault("times with a zone", zoned)
-    column = pd.Series(times[cells.rows])
-    if matches(fields["y"], "..").any():
-        notes.append(f"put the years in {cells.name!r} in {_latest_year() - 99} to {_latest_year()}")
-    return column.dt.tz_localize("UTC") if zoned.any() else column
+    if (_length(fields["y"]) == 2).any():
+        notes.append(f"put the years in {cells.name!r} in {LATEST_YEAR - 99} to {LATEST_YEAR}")
+    return _column(times[cells.rows], zoned.any())
+
+
+def _column(times: np.ndarray, zoned: bool) -> pd.Series:
+    # Late on 9999-12-31 in the west, UTC is in a year that Python's dates do not have.
+    column = pd.Series(np.minimum(times, np.datetime64("9999-12-31T23:59:59.999999")))
+    return column.dt.tz_localize("UTC") if zoned else column
 
 
 def _readings(cells: Cells, chosen: str | None) -> Iterator[tuple[np.ndarray, dict[str, pa.Array], bool]]:
@@ -81,35 +87,39 @@ def _readings(cells: Cells, chosen: str | None) -> Iterator[tuple[np.ndarray, di
         if not cells.seen(pattern := f"(?i){WEEKDAY}{shape}{CLOCK}"):
             continue
         found = pc.extract_regex(cells.values, f"^{pattern}$")
+        fields = {field.name: texts for field, texts in zip(found.type, found.flatten(), strict=True)}
+        numbers = [_converted(fields[name], lambda text: MONTHS.get(text) or int(text)) for name in "abc"]
+        clock = _time_of_day(fields)
         # Where the month may be a word, the shape itself shows the order.
         allowed = [chosen] if chosen and MONTH not in shape else orders
-        for order in dict.fromkeys([*allowed, *orders]):
-            names = [*order, *(field.name for field in list(found.type)[3:])]
-            fields = dict(zip(names, found.flatten(), strict=True))
-            yield _times(fields), fields, order in allowed
+        for order in dict.fromkeys(
+            [*allowed, *orders, "mdy"]
+        ):  # dates in a wrong order are a fault, not text
+            year, month, day = (numbers[order.index(part)] for part in "ymd")
+            written = fields["abc"[order.index("y")]]
+            year = np.where(_length(written) == 2, LATEST_YEAR - (LATEST_YEAR - year) % 100, year)
+            yield _days(year, month, day) + clock, {**fields, "y": written}, order in allowed
 
 
-def _latest_year() -> int:
-    """The latest year that two digits can stand for: there are more birth dates than dates far ahead."""
-    return datetime.date.today().year + YEARS_AHEAD
+def _length(texts: pa.Array) -> np.ndarray:
+    return np.asarray(pc.binary_length(texts).fill_null(0))
 
 
-def _times(fields: dict[str, pa.Array]) -> np.ndarray:
-    def number(name: str, convert: Callable[[str], float] = float) -> np.ndarray:
-        coded = pc.dictionary_encode(pc.ascii_lower(fields[name]).fill_null(""))
-        texts = coded.dictionary.to_pylist()
-        values = [MONTHS.get(text) or convert(text or "0") for text in texts]
-        return np.array(values)[coded.indices.to_numpy()]
+def _converted(texts: pa.Array, convert: Callable[[str], float]) -> np.ndarray:
+    """A field as numbers, with 0 where it is absent. Each different text is converted once."""
+    coded = texts.dictionary_encode(null_encoding="encode")
+    numbers = [convert(text.lower()) if text else 0 for text in coded.dictionary.to_pylist()]
+    return np.array(numbers)[coded.indices.to_numpy()]
 
-    year, hour = number("y"), number("hour")
-    latest = _latest_year()
-    year = np.where(matches(fields["y"], ".."), latest - (latest - year) % 100, year)
-    twelve = matches(fields["half"], ".+")
+
+def _time_of_day(fields: dict[str, pa.Array]) -> np.ndarray:
+    """The time since midnight, in UTC if there is an offset, or NaT if the clock has no such hour."""
+    hour, twelve = _converted(fields["hour"], int), _length(fields["half"]) > 0
     possible = hour < np.where(twelve, 13, 24)
-    hour = np.where(twelve, hour % 12 + 12 * matches(fields["half"], "[pP]"), hour)
-    seconds = 3600 * hour + 60 * (number("minute") - number("offset", _minutes)) + number("second")
-    times = _days(year, number("m"), number("d")) + np.round(seconds * 1e6).astype("timedelta64[us]")
-    return np.where(possible, times, np.datetime64("NaT", "us"))
+    hour = np.where(twelve, hour % 12 + _converted(fields["half"], {"a": 0, "p": 12}.__getitem__), hour)
+    minutes = 60 * hour + _converted(fields["minute"], int) - _converted(fields["offset"], _minutes)
+    seconds = 60 * minutes + _converted(fields["second"], lambda text: float(text.replace(",", ".")))
+    return np.where(possible, np.round(seconds * 1e6).astype("timedelta64[us]"), np.timedelta64("NaT", "us"))
 
 
 def _minutes(offset: str) -> int:
@@ -119,8 +129,8 @@ def _minutes(offset: str) -> int:
 
 def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Each date, or NaT if the calendar has no such day."""
-    months = (12 * (year - 1970) + month - 1).astype("int64").astype("datetime64[M]")
-    days = months + (day - 1).astype("int64").astype("timedelta64[D]")
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months + (day - 1).astype("timedelta64[D]")
     real = (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     return np.where(real, days, np.datetime64("NaT", "D")).astype("datetime64[us]")
 

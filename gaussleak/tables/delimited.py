@@ -22,7 +22,7 @@ QUOTE_REMEDY = "Close the quote, or read quotes as ordinary text (--no-quotes)."
 
 def split_text(text: str, options: ReadOptions) -> tuple[pa.Table, str]:
     """The cells of every row, null past the end of a short one, and the separator."""
-    quote = options.quotes is not False and '"'
+    quote = '"' if options.quotes is not False and '"' in text else False
     lines = [line for line in text[:1_000_000].splitlines()[:INSPECTED_LINES] if line.strip(f"{SEPARATORS} ")]
     if not lines:
         raise ValueError("it is empty")
@@ -42,7 +42,7 @@ def split_text(text: str, options: ReadOptions) -> tuple[pa.Table, str]:
         others = [others[0]._replace(actual_columns=width, text=separator + others[0].text)]
     if others:
         grid = _with_other_rows(grid, others, separator, quote)
-    if quote and quote in text and not options.quotes:
+    if quote and not options.quotes:
         _check_quotes(grid, text, separator, width)
     return grid, separator
 
@@ -54,7 +54,7 @@ def _parse(text: str, separator: str, quote: str | bool, width: int) -> tuple[pa
         return pa.table([pc.replace_substring(c, "\x1f", separator) for c in grid], grid.column_names), others
     mark = re.escape(separator)
     # Arrow sees an opening quote only if no space comes before it.
-    if quote and separator != " " and '"' in text and re.search(f'{mark} +"', text):
+    if quote and separator != " " and re.search(f'{mark} +"', text):
         text = re.sub(rf"(?<![^{mark}\r\n]) *+({QUOTED})", r"\1", text)
     names, others = list(map(str, range(width))), []
 
@@ -62,7 +62,11 @@ def _parse(text: str, separator: str, quote: str | bool, width: int) -> tuple[pa
         others.append(row)
         return "skip"
 
-    layout = {"newlines_in_values": True, "ignore_empty_lines": False, "invalid_row_handler": set_aside}
+    layout = {
+        "newlines_in_values": bool(quote),
+        "ignore_empty_lines": False,
+        "invalid_row_handler": set_aside,
+    }
     try:
         return csv.read_csv(
             pa.py_buffer(text.encode()),

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from gaussleak.tables.columns import check_table
 from gaussleak.tables.options import ReadOptions, is_listed
+from gaussleak.tables.parsing import parse_columns
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ARROW = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
@@ -33,14 +35,15 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise ImportError(f"this format needs {module}; run pip install 'gaussleak[{extra}]'") from None
 
 
-def read_sheet(data: bytes, options: ReadOptions, notes: list[str]) -> pa.Table:
+def read_sheet(data: bytes, suffix: str, options: ReadOptions, notes: list[str]) -> pa.Table:
     """The cells of the chosen sheet, or of the only visible one that holds a table, as text."""
     calamine = import_extra("python_calamine", "excel")
+    merges = suffix != ".ods"  # the library cannot find them there
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
         names = [n for n in book.sheet_names if is_listed(n, [options.sheet])] if options.sheet else visible
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
     except calamine.CalamineError:
         raise ValueError("it is not a workbook, or it is damaged or locked with a password") from None
     if len(sheets) > 1:
@@ -55,7 +58,13 @@ def read_sheet(data: bytes, options: ReadOptions, notes: list[str]) -> pa.Table:
             return str(cell)
         return str(cell).removesuffix(".0").replace(".", options.decimal or ".")
 
-    columns = zip(*sheets[0].to_python(skip_empty_area=False), strict=True)
+    rows = sheets[0].to_python(skip_empty_area=False)
+    # A cell that is merged down a column holds the value of each row that it spans.
+    for (top, left), (bottom, _) in sheets[0].merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row) and any(cell != "" for cell in row):
+                row[left] = rows[top][left]
+    columns = zip(*rows, strict=True)
     return pa.table({str(i): pa.array(map(text, cells), pa.string()) for i, cells in enumerate(columns)})
 
 
@@ -73,25 +82,35 @@ def read_arrow(data: bytes, name: str) -> pd.DataFrame:
         raise ValueError(f"it is not a {name} file, or it is damaged") from None
 
 
-def read_parts(folder: Path, notes: list[str]) -> pd.DataFrame:
+def read_parts(folder: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """A folder of Parquet parts. Subfolders with names like `year=2024` give columns."""
     from pyarrow import dataset, fs
 
     if (folder / "_delta_log").exists():
         raise ValueError("it is a Delta table, whose parts include deleted rows. Export it as Parquet.")
     form = dataset.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
-    source = {"format": form, "partitioning": "hive", "filesystem": fs.LocalFileSystem()}
+    source = partial(dataset.dataset, str(folder.resolve()), format=form, filesystem=fs.LocalFileSystem())
     try:
-        parts = dataset.dataset(str(folder.resolve()), **source)
-        # Arrow would go by the first part's columns alone.
-        schemas = [part.physical_schema for part in parts.get_fragments()]
-        if len({frozenset(schema.names) for schema in schemas}) == 1:
-            notes.append(f"joined {len(schemas):,} Parquet parts")
-            schema = pa.unify_schemas([parts.schema, *schemas], promote_options="permissive")
-            return check_table(parts.replace_schema(schema).to_table())
+        # Arrow would go by the first part's columns alone, and take the subfolder zip=01234 for a number.
+        parts = list(source().get_fragments())
+        schemas = [part.physical_schema for part in parts]
+        if len({frozenset(schema.names) for schema in schemas}) != 1:
+            raise pa.ArrowInvalid
+        stored = pa.unify_schemas(schemas, promote_options="permissive")
+        paths = [Path(part.path).relative_to(folder.resolve()) for part in parts]
+        found = [name.split("=")[0] for path in paths for name in path.parent.parts if "=" in name]
+        keys = [key for key in dict.fromkeys(found) if key not in stored.names]
+        named = pa.schema(dict.fromkeys(keys, pa.string()))
+        rows = source(
+            pa.unify_schemas([stored, named]), partitioning=dataset.HivePartitioning(named)
+        ).to_table()
     except (OSError, pa.ArrowException):
-        pass
-    raise ValueError("a folder must hold only Parquet parts, undamaged and with the same columns")
+        raise ValueError(
+            "a folder must hold only Parquet parts, undamaged and with the same columns"
+        ) from None
+    notes.append(f"joined {len(schemas):,} Parquet parts")
+    parsed = parse_columns({key: rows[key].fill_null("") for key in keys}, ",", options, notes)
+    return check_table(rows.drop_columns(keys)).join(parsed)
 
 
 def read_statistics(

@@ -10,11 +10,16 @@ import pyarrow.compute as pc
 
 from gaussleak.inputs.spelling import tidy
 from gaussleak.tables.cells import FORMULA_START, MISSING, NO_VALUE, matches
+from gaussleak.tables.dates import MONTH
 from gaussleak.tables.options import ReadOptions
 
 INSPECTED_ROWS = 200
 # Loosely, a number, a date or a time.
-FIGURES = re.compile(r"[-+−$€£¥]*\.?\d(?:[\d\W]|[eETZ]\b|[eET]\d|[AP]M)*")
+FIGURES = re.compile(
+    r"[-+−$€£¥]*\.?\d(?:[\d\W]|[eETZ]\b|[eET]\d|[AP]M)*"
+    rf"|(?i:\d\d?\W*(?:{MONTH})|(?:{MONTH})\W+\d\d?\b)\W*\d.*"
+)
+YEAR = re.compile(r"(?:19|20)\d\d")
 ABSENT = re.compile("|".join([NO_VALUE, *map(re.escape, MISSING)]))
 TOTAL = r"(?i)(?:grand |sub-?)?totals?:?|(?:sum|average):?"
 
@@ -23,9 +28,10 @@ def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict
     """The text of each column, by name. What is skipped is added to `notes`."""
     grid = pa.table([pc.utf8_trim_whitespace(cells) for cells in grid.columns], grid.column_names)
     # A row of dashes is a rule, or a row of units that gives none.
-    empty = np.arange(len(grid))
+    empty, content = np.arange(len(grid)), "[^-–—]" if grid.num_columns > 1 else "."
     for cells in grid.columns:
-        empty = empty[~matches(cells.take(empty), ".*[^-–—].*" if grid.num_columns > 1 else ".+")]
+        rest = cells.take(empty) if len(empty) < len(grid) else cells
+        empty = empty[~np.asarray(pc.match_substring_regex(rest, content).fill_null(False))]
     lines = np.delete(np.arange(len(grid)), empty)
     if not len(lines):
         raise ValueError("it is empty")
@@ -46,7 +52,8 @@ def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict
     if end <= start or len(names) < 3 or any(matches(c[lines[end] :], ".+").any() for c in grid.columns[1:]):
         end = len(lines)
     for count, what in [(titles, "title row"), (len(empty), "empty row"), (len(lines) - end, "footnote")]:
-        notes += [f"skipped {count:,} {what}{'s' * (count > 1)}"] * bool(count)
+        if count:
+            notes.append(f"skipped {count:,} {what}{'s' * (count > 1)}")
     rows = grid.take(lines[start:end]) if len(empty) else grid[start:]
     return _named(rows, [tidy(name) for name in names], notes)
 
@@ -64,9 +71,8 @@ def _find_header(head: list[tuple], lines: np.ndarray, options: ReadOptions) -> 
         if sparse or (names[0].startswith("#") and lengths[place] != width):
             continue
         # Below a title, a row with a number is more likely data whose header was passed over.
-        if not options.header and (
-            _looks_like_data(names, head[place + 1 :]) or (place and any(map(FIGURES.fullmatch, names)))
-        ):
+        numbered = place and any(FIGURES.fullmatch(name) and not YEAR.fullmatch(name) for name in names)
+        if not options.header and (numbered or _looks_like_data(names, head[place + 1 :])):
             raise ValueError(
                 f"no row names every column: line {lines[place]} looks like data"
                 f"{', and those above it name too few' * (place > 0)}. If there is no header, give "
@@ -85,20 +91,23 @@ def _looks_like_data(names: list[str], rows: list[tuple]) -> bool:
     """Whether the cells of a row are, on balance, like those below them."""
     whole = [int(name) for name in names if re.fullmatch(r"\d{1,9}", name)]
     steps = {after - before for before, after in pairwise(whole)}
-    # Names may count up evenly, as years do.
-    counting = len(steps) == 1 and min(steps) > 0 and (len(whole) > 2 or 1900 < whole[0] < whole[1] < 2100)
+    counting = len(whole) > 2 and len(steps) == 1 and min(steps) > 0  # names may count up, as pandas' do
     alike = unlike = 0
     for name, *below in zip(names, *rows, strict=True):
-        cells = Counter(cell for cell in below if cell and not ABSENT.fullmatch(cell))
-        if not name or ABSENT.fullmatch(name) or not cells or (counting and name.isdigit()):
+        cells = {cell for cell in below if cell and not ABSENT.fullmatch(cell)}
+        if not name or ABSENT.fullmatch(name) or (counting and name.isdigit()):
             continue
-        if sum(map(bool, map(FIGURES.fullmatch, cells))) > len(cells) / 2:
-            alike, unlike = (alike + 1, unlike) if FIGURES.fullmatch(name) else (alike, unlike + 2)
-        elif name in cells:
+        if not _most_match(FIGURES, cells):
+            alike += name in cells
+        elif not FIGURES.fullmatch(name):
+            unlike += 2
+        elif not YEAR.fullmatch(name) or _most_match(YEAR, cells):  # a year may name a column of amounts
             alike += 1
-        elif list(cells.values()).count(1) <= cells.total() / 10:
-            unlike += 1
     return alike >= max(1, unlike)
+
+
+def _most_match(pattern: re.Pattern[str], cells: set[str]) -> bool:
+    return sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
 
 def _named(rows: pa.Table, names: list[str], notes: list[str]) -> dict[str, pa.ChunkedArray]:
@@ -117,7 +126,8 @@ def _named(rows: pa.Table, names: list[str], notes: list[str]) -> dict[str, pa.C
                 f"row {filled.argmax() + 1} below the header has a value in column {i + 1}, which has no "
                 "name. Name the column, or put quotes around any cell that holds the separator."
             )
-        notes += ["named the first column 'unnamed'"] * (not name)
+        if not name:
+            notes.append("named the first column 'unnamed'")
         name = re.sub(f"^'(?={FORMULA_START})", "", name) or "unnamed"
         if name in columns:
             raise ValueError(f"more than one column is named {name!r}. Rename all but one.")

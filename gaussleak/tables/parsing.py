@@ -37,11 +37,12 @@ def parse_columns(
     missing = {*MISSING, *options.missing} - {*options.not_missing}
     table, unclear, decimal_commas = {}, [], False
     for name, column in columns.items():
+        cells = Cells(name, column, missing)
         if is_listed(name, [*options.text, *options.unparsed]):
-            table[name] = Cells(name, column, missing).as_text()
-        elif (numbers := _plain_numbers(column, missing, options.decimal)) is not None:
-            table[name] = numbers
-        elif marks := _decimal_marks(cells := _bare(Cells(name, column, missing), notes), options.decimal):
+            table[name] = cells.as_text()
+        elif (numbers := _plain_numbers(cells.texts, options.decimal)) is not None:
+            table[name] = from_arrow_column(numbers.take(cells.rows))
+        elif marks := _decimal_marks(_bare(cells, notes), options.decimal):
             table[name] = _numbers(cells, marks[0])
             decimal_commas |= marks == [","]
             unclear += [cells] * (len(marks) > 1 and not cells.all_match(r"[^.,]*|.*[$£¥].*"))
@@ -60,17 +61,16 @@ def parse_columns(
     return pd.DataFrame(table, copy=False)
 
 
-def _plain_numbers(column: pa.ChunkedArray, missing: set[str], decimal: str | None) -> pd.Series | None:
+def _plain_numbers(texts: pa.Array, decimal: str | None) -> pa.Array | None:
     """A short cut for whole numbers, and for numbers with a sure decimal point, that Arrow reads as is."""
-    whole = r"-?(?:0|[1-9]\d{0,17})"
-    pointed = decimal != "," and matches(column[:100], r"-?\d*\.(?:\d\d?|\d{4,})").any()
-    if pointed or matches(column[:100], whole).any():
-        values = pc.if_else(pc.is_in(column, pa.array(["", *missing])), None, column)
-        if pointed and not matches(values, CODE).any():
-            with suppress(pa.ArrowInvalid):
-                return from_arrow_column(values.cast(pa.float64()))
-        elif matches(values, whole).sum() == len(values) - values.null_count > 0:
-            return from_arrow_column(values.cast(pa.int64()))
+    with suppress(pa.ArrowInvalid):
+        if decimal != "," and matches(texts[:100], r"-?\d*\.(?:\d\d?|\d{4,})").any():
+            numbers = texts.cast(pa.float64())
+            whole = texts.filter(pc.equal(numbers, pc.floor(numbers)))
+            return None if matches(whole, CODE).any() else numbers
+    plain = r"-?(?:0|[1-9]\d{0,17})"
+    if matches(texts[:100], plain).any() and matches(texts, plain).sum() == len(texts) - texts.null_count:
+        return texts.cast(pa.int64())
     return None
 
 
@@ -108,11 +108,16 @@ def _decimal_marks(cells: Cells, decimal: str | None) -> list[str]:
 
 
 def _holds_lists(cells: Cells) -> bool:
-    """Whether the cells could be a survey's choices, such as 1,3: small numbers in rising order."""
-    if not cells.all_match(r"(?:1?[1-9]|10)(?:,(?:1?[1-9]|10))*") or cells.all_match(r"\d+(?:,5)?"):
+    """Whether the cells could be a survey's choices, such as 1,3, and are not just halves or fractions."""
+    if not cells.all_match(r"[1-9]?\d(?:, ?[1-9]?\d)*") or cells.all_match(r"\d+(?:,5)?|0,\d+"):
         return False
-    lists = [[*map(int, text.split(","))] for text in cells.values.drop_null().to_pylist()]
-    return all(choices == sorted(set(choices)) for choices in lists)
+    lists = [[*map(int, text.split(","))] for text in cells.values.unique().drop_null().to_pylist()]
+    if any(len(set(choices)) < len(choices) for choices in lists):
+        return False
+    # Choices rise from one short list, or else those that follow in one cell come first in another.
+    later = {choice for choices in lists for choice in choices[1:]}
+    rising = max(later) < MANY and all(choices == sorted(choices) for choices in lists)
+    return rising or len(later & {choices[0] for choices in lists}) >= len(later) / 2
 
 
 def _numbers(cells: Cells, mark: str) -> pd.Series:

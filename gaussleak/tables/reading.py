@@ -1,7 +1,5 @@
 """Reading a table from a file, a folder of Parquet parts or standard input."""
 
-import bz2
-import gzip
 import io
 import lzma
 import sys
@@ -19,12 +17,7 @@ from gaussleak.tables.layout import find_columns
 from gaussleak.tables.options import ReadOptions, is_listed
 from gaussleak.tables.parsing import parse_columns
 
-DECOMPRESSORS = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zst": lambda data: pa.CompressedInputStream(pa.BufferReader(data), "zstd").read(),
-}
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 def read_table(
@@ -112,7 +105,7 @@ def source_name(path: str | Path) -> str:
 
 def _read(path: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     if str(path) != "-" and path.is_dir():
-        return _with_options(formats.read_parts(path, notes), options)
+        return _with_options(formats.read_parts(path, options, notes), options)
     data, suffix = _contents(path)
     if suffix in formats.ARROW:
         return _with_options(formats.read_arrow(data, formats.ARROW[suffix]), options)
@@ -121,7 +114,7 @@ def _read(path: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
             formats.read_statistics(data, formats.STATISTICS[suffix], path, options, notes), options
         )
     if suffix in formats.WORKBOOKS:
-        grid, separator = formats.read_sheet(data, options, notes), ""
+        grid, separator = formats.read_sheet(data, suffix, options, notes), ""
     else:
         grid, separator = split_text(_decode(data, options.encoding), options)
     del data
@@ -133,8 +126,10 @@ def _contents(path: Path) -> tuple[bytes, str]:
     data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     suffix = path.suffix.lower()
     try:
-        if suffix in DECOMPRESSORS:
-            return DECOMPRESSORS[suffix](data), Path(path.stem).suffix.lower()
+        if suffix in CODECS:
+            return pa.input_stream(io.BytesIO(data), CODECS[suffix]).read(), Path(path.stem).suffix.lower()
+        if suffix == ".xz":
+            return lzma.decompress(data), Path(path.stem).suffix.lower()
         if suffix != ".zip":
             return data, suffix
         archive = zipfile.ZipFile(io.BytesIO(data))

@@ -109,8 +109,7 @@ def _inert(value: object) -> object:
 def _inert_column(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column) or column_kind(column) != "category":
         return column
-    codes, values = pd.factorize(column)
-    return pd.Series(np.array([*map(_inert, values), None], dtype=object)[codes], dtype=object)
+    return column.astype("category").map(_inert, na_action="ignore")
 
 
 def _workbook(table: pd.DataFrame) -> bytes:

@@ -24,6 +24,8 @@ DAYS = [
     "31.01.2024",
     "31.01.24",
     "31-01-2024",
+    "31. 1. 2024",
+    "31st of January 2024",
 ]
 DAYS += ["31 Jan 2024", "31-Jan-24", "Jan 31 2024", "Wednesday, January 31st, 2024", "31JAN2024"]
 TIMES = [
@@ -33,7 +35,7 @@ TIMES = [
     "31JAN2024:14:05:00",
     "2024-01-31T14:05",
 ]
-TIMES += ["1/31/2024, 2:05:00\u202fp.m.", "31.1.2024 14.05"]
+TIMES += ["1/31/2024, 2:05:00\u202fp.m.", "31.1.2024 14.05", "2024-01-31 14:05:00,000"]
 
 
 @pytest.mark.parametrize("text", DAYS + TIMES)
@@ -125,3 +127,14 @@ def test_the_last_day_survives(read, tmp_path, suffix, text):
     seconds = (datetime.date.max - datetime.date(1970, 1, 1)).total_seconds()
     for dates in (table.a, gl.read_table(tmp_path / f"t{suffix}").a):
         np.testing.assert_array_equal(as_numbers(dates), [seconds, np.nan])
+
+
+def test_the_last_moment_in_a_western_zone_stays_in_9999(read):
+    for text in ("9999-12-31T23:59:59-05:00", "12/31/9999 11:59 PM -05:00"):
+        assert read(column(text)).a[0].date() == datetime.date.max
+
+
+def test_dotted_dates_with_the_month_first_do_not_stay_text(read):
+    with pytest.raises(ValueError, match="--date-order"):
+        read(column("01.31.2024", "02.03.2024"))
+    assert read(column("01.31.2024", "02.03.2024"), date_order="mdy").a.dt.day.tolist() == [31, 3]

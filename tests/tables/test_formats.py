@@ -248,3 +248,29 @@ def test_typed_files_take_missing_and_text_too(tmp_path):
     table = gl.read_table(tmp_path / "t.parquet", missing="-99", text="zip")
     assert table.to_csv(index=False).split() == ["a,b,zip", "1,0.5,501", ",,7"]
     assert table.zip[0] == "501"
+
+
+def test_subfolder_names_are_read_like_cells(tmp_path):
+    keys = {"zip": ["01234", "1234", None], "day": ["2024-01-31"] * 3, "year": [2024] * 3}
+    pq.write_to_dataset(pa.table({"a": [1, 2, 3], **keys}), tmp_path / "run=1", list(keys))
+    table = gl.read_table(tmp_path / "run=1").sort_values("a")
+    assert table.zip.fillna("none").tolist() == ["01234", "1234", "none"]
+    assert table.iloc[0].tolist() == [1, "01234", pd.Timestamp("2024-01-31"), 2024]
+
+
+def test_parts_may_hold_their_subfolders_column_too(tmp_path):
+    for sex in "fm":
+        (tmp_path / f"sex={sex}").mkdir()
+        part = pa.table({"sex": pa.array([sex], pa.large_string()), "a": [1]})
+        pq.write_table(part, tmp_path / f"sex={sex}" / "0.parquet")
+    assert gl.read_table(tmp_path).to_dict("list") == {"sex": ["f", "m"], "a": [1, 1]}
+
+
+def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["city", "n"], [], ["Oslo", 1], [None, 2], [None, 3], [None, 4]]:
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "A3:A5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    assert gl.read_table(tmp_path / "t.xlsx").city.fillna("none").tolist() == ["Oslo"] * 3 + ["none"]

@@ -144,6 +144,10 @@ HEADERLESS = {
     "dots for gaps": people().assign(height=[".", *people().height[1:]], age=[".", *people().age[1:]]),
     "a rare first city": people().assign(city=["Oslo", *people().city[1:]]),
     "dates": people()[["name"]].assign(seen=pd.date_range("2024-01-01 08:30", periods=40)),
+    "named months": people()[["name"]].assign(seen=pd.date_range("2024", periods=40).strftime("%d%b%Y")),
+    "only text, and a rare city": people()[["name", "sex"]].assign(
+        city=["Oslo", *people().city[1:]], job=["judge", *["cook"] * 39]
+    ),
 }
 
 
@@ -277,3 +281,25 @@ def test_one_column_never_changes_the_values_of_another(tmp_path_factory, separa
 def test_a_mark_that_may_group_thousands_is_not_settled_by_another_column(read, content):
     with pytest.raises(ValueError, match=r"column 'a'.*--decimal"):
         read(content)
+
+
+@pytest.mark.parametrize("cells", [["3,1", "2", "1,2"], ["1,3", "99", "2"], ["10,20", "20,30", "30"]])
+def test_choices_in_any_order_or_with_large_codes_are_not_decimals(read, cells):
+    with pytest.raises(ValueError, match="decimals or lists"):
+        read("a;b\n" + "".join(f"{cell};x\n" for cell in cells))
+
+
+@pytest.mark.parametrize("values", [[1.75, 1.8, 2], [12.3, 14.1, 9.7], [0.1, 0.7, 1], [3.5, 5], [1.3, 3.3]])
+def test_short_decimals_are_not_choices(read, values):
+    assert read("a;b\n" + "".join(f"{value};x\n".replace(".", ",") for value in values)).a.tolist() == values
+
+
+def test_years_can_name_columns_of_amounts(read):
+    assert list(read("Sales\nplace,1990,2000,2015\nx,1,2,3\ny,4,5,6\n")) == ["place", "1990", "2000", "2015"]
+    with pytest.raises(ValueError, match="--no-header"):
+        read("x,1990,2000\ny,1984,1999\n")
+
+
+@pytest.mark.parametrize("code", ["007", "1" * 19])
+def test_one_code_among_decimals_keeps_the_column_text(read, code):
+    assert read(f"a,b\n1.5,x\n{code},y\n").a.tolist() == ["1.5", code]
