@@ -79,6 +79,7 @@ def race_cvxpy(job: str, setting: Setting, target: float | None = None) -> Race:
 def races() -> Iterator[Race]:
     for job, setting in [
         ("Two Gaussians, 20 symbols", gaussians(20)),
+        ("Three Gaussians, 20 symbols", gaussians(20, 3, 1.5)),
         ("Two Gaussians, 200 symbols", gaussians(200)),
         ("Unstructured, 2 classes, 200 symbols", unstructured(200)),
         ("Five Gaussians, 100 symbols", gaussians(100, 5, 1.5)),

@@ -400,6 +400,14 @@ def test_a_target_that_costs_next_to_nothing_is_found():
     assert best.distortion <= 1e-18
 
 
+@pytest.mark.parametrize("spare", [1e-9, 1e-10, 1e-11])
+def test_a_budget_too_small_for_any_move_is_bounded(spare):
+    for seed in range(25):
+        joint, cost, _ = problem(4, 8, 12, seed)
+        cost -= cost.min(axis=1, keepdims=True)
+        assert gl.optimal_channel(joint, cost, spare, sees_label=False).gap <= 1e-6
+
+
 def test_a_solver_that_stalls_raises(monkeypatch):
     monkeypatch.setattr(interior, "MOST_STEPS", 2)
     with pytest.raises(RuntimeError, match="could be bounded only to"):

@@ -15,7 +15,7 @@ from gaussleak.mechanisms.finite import highs
 from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
 
 # The first model has each source's nearest outputs, and at least this many moves in all.
-NEAREST_OUTPUTS, FEWEST_MOVES = 4, 1000
+NEAREST_OUTPUTS, FEWEST_MOVES = 4, 200
 MOVES_PER_SOURCE = 2
 FEWEST_FOR_INTERIOR = 2000
 
@@ -32,10 +32,11 @@ class ColumnGeneration:
         self.problem, self.unit, self.targeted = problem, unit, target is not None
         sources, outputs = problem.shape
         loads, self.offset = problem.loads, problem.offset
-        if problem.is_transport and loads.shape[1] == 2:
-            # max(a, b) = b + max(a - b, 0) halves the rows, and leaves a network with one side constraint.
-            self.offset += loads[:, 1].sum()
-            loads = loads[:, :1] - loads[:, 1:]
+        if problem.is_transport and (loads.shape[1] in (2, 3) or not problem.knows_class):
+            # max(a, b, c) = c + max(a - c, b - c, 0) saves a row for each output. With many known classes,
+            # it would fill in the last one's columns.
+            self.offset += loads[:, -1].sum()
+            loads = loads[:, :-1] - loads[:, -1:]
         self.loads = loads / problem.sizes[:, None]
         self.rates = problem.mass / problem.sizes
         self.excess = problem.in_units(unit)
@@ -66,8 +67,14 @@ class ColumnGeneration:
             reached = self.objective @ values / sources
             shortfall = reached - (value - self.limit * (weight if self.targeted else price))
             if shortfall <= tolerance * (reached if self.targeted else 1) or not len(moves):
-                bound = Bound.in_units(weight, price, value + weight * self.offset, self.unit)
-                return self._plan((self.units * values)[outputs:]), bound
+                break
+        if shortfall > tolerance and not self.targeted:
+            # HiGHS cannot pivot on the dearest moves. A slightly higher price rules them out.
+            prices = price + np.array([0, 1e-8, 1e-7, 1e-6, 1e-5])
+            bounds = [(self._price(duals, weight, price)[0], price) for price in prices]
+            value, price = max(bounds, key=lambda bound: bound[0] - bound[1])
+        bound = Bound.in_units(weight, price, value + weight * self.offset, self.unit)
+        return self._plan((self.units * values)[outputs:]), bound
 
     def _costs(self, moves: IntArray) -> FloatArray:
         source, output = np.divmod(moves, self.problem.shape[1])

@@ -25,6 +25,10 @@ PRIMAL = {"solver": "simplex", "simplex_strategy": 4}  # new columns leave the b
 DUAL = {"solver": "simplex", "simplex_strategy": 1}
 
 
+class NoSolution(RuntimeError):
+    """HiGHS stopped without an answer."""
+
+
 def column_units(costs: FloatArray) -> FloatArray:
     """Dear moves get smaller units, or a flow just below 0 could pay for a good share of the budget."""
     return 1 / np.maximum(costs / 100, 1)
@@ -42,7 +46,7 @@ class LinearProgramme:
         """Add variables. Variable k has the entries `values[k]` in the rows `rows[k]`."""
         count, width = rows.shape
         bounds = np.zeros(count), np.full(count, math.inf)
-        entries = rows.size, np.arange(0, rows.size, width), rows.ravel(), values.ravel()
+        entries: tuple[Any, ...] = rows.size, np.arange(0, rows.size, width), rows.ravel(), values.ravel()
         _check(self.highs.addCols(count, objective, *bounds, *entries), "the columns")
 
     def solve(self, method: Mapping[str, Any]) -> tuple[FloatArray, FloatArray]:
@@ -53,9 +57,10 @@ class LinearProgramme:
             if (status := self.highs.getModelStatus()) == highspy.HighsModelStatus.kOptimal:
                 break
         else:
-            # An answer that HiGHS is unsure of is still rechecked and bounded, like any other.
-            if status != highspy.HighsModelStatus.kUnknown:
-                raise RuntimeError(f"the linear programme failed: {self.highs.modelStatusToString(status)}")
+            # These programmes are bounded, so both statuses mean only that rounding stopped HiGHS. Its
+            # answer is still rechecked and bounded, like any other.
+            if status not in (highspy.HighsModelStatus.kUnknown, highspy.HighsModelStatus.kUnbounded):
+                raise NoSolution(f"the linear programme failed: {self.highs.modelStatusToString(status)}")
         solution = self.highs.getSolution()
         return np.array(solution.col_value), np.array(solution.row_dual)
 

@@ -50,7 +50,8 @@ def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan,
             break
         if not path.advance(problem.to_vulnerability(upper) - bound.vulnerability(budget)):
             break
-    return Plan(*best.nonzero(), best[best > 0]), bound
+    rows, columns = best.nonzero()
+    return Plan(rows, columns, best[rows, columns]), bound
 
 
 class Side(NamedTuple):

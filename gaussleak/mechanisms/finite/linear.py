@@ -25,19 +25,19 @@ def safest(problem: Problem, budget: float = math.inf) -> Plan:
 
 def for_budget(problem: Problem, budget: float, tolerance: float, rough: bool = False) -> tuple[Plan, Bound]:
     """The least vulnerable plan within `budget`. If `rough`, a small share of the gain may be given up."""
+    if (constant := problem.constant()) and problem.cost(constant) <= budget:
+        return for_target(problem, problem.floor, constant, tolerance, rough)[0], Bound(1, 0, problem.floor)
     guess = None
     if budget and scaling.suits(problem):
         plan, bound = scaling.for_budget(problem, budget, tolerance)
         reached = problem.metric(plan)
-        if (
-            problem.cost(plan) < budget
-            and problem.to_vulnerability(reached) <= problem.floor + NEARLY_PERFECT
-        ):
-            return for_target(problem, problem.floor, plan, tolerance, rough)[0], bound
+        if problem.to_vulnerability(reached) <= problem.floor + NEARLY_PERFECT and not rough:
+            return _cheapest(problem, problem.floor, plan, plan, tolerance)[0], bound
         tolerance = max(tolerance, rough * scaling.ROUGH * (problem.metric(problem.cheapest) - reached))
         if reached - problem.to_metric(bound.vulnerability(budget)) <= tolerance:
             return plan, bound
-        guess = Plan(*(part[plan.shares >= LEAST_GUESSED_SHARE] for part in plan))
+        main = plan.shares >= LEAST_GUESSED_SHARE
+        guess = Plan(plan.sources[main], plan.outputs[main], plan.shares[main])
     guess = guess or multiscale.guess(
         problem, budget, lambda coarse: for_budget(coarse, budget, COARSE_TOLERANCE)[0]
     )
@@ -52,9 +52,8 @@ def for_target(
     problem: Problem, target: float, start: Plan, tolerance: float, rough: bool = False
 ) -> tuple[Plan, Bound]:
     """The cheapest plan whose vulnerability is `target`, up to rounding, given a `start` that reaches it."""
-    if not (unit := problem.cost(start)):
-        return start, Bound(0, 1, 0)
-    if scaling.suits(problem):
+    guess: Plan | None
+    if (unit := problem.cost(start)) and scaling.suits(problem):
         start, bound = scaling.for_target(problem, target, start, tolerance)
         guess, unit = start, problem.cost(start)
         if unit - bound.cost(target) <= max(tolerance * (problem.least + unit), rough * scaling.ROUGH * unit):
@@ -64,14 +63,24 @@ def for_target(
         guess = multiscale.guess(
             problem, unit, lambda coarse: for_target(coarse, target, safest(coarse), COARSE_TOLERANCE)[0]
         )
-    plan, bound = _solve(problem, unit, target, start, guess, tolerance)
-    # Tolerances are relative to the unit, so a far cheaper answer is refined in its own.
+    return _cheapest(problem, target, start, guess, tolerance)
+
+
+def _cheapest(
+    problem: Problem, target: float, start: Plan, guess: Plan | None, tolerance: float
+) -> tuple[Plan, Bound]:
+    """Solve for the target. Tolerances are relative to the start, so a far cheaper answer starts anew."""
+    plan, bound, unit = start, Bound(0, 1, 0), math.inf
     while 0 < problem.cost(plan) <= 1e-3 * unit:
         unit = problem.cost(plan)
-        refined = _solve(problem, unit, max(target, problem.vulnerability(plan)), plan, plan, tolerance)
-        if problem.vulnerability(refined[0]) > target + highs.TOLERANCE:
+        try:
+            answer = _solve(problem, unit, target, plan, guess, tolerance)
+        except highs.NoSolution:
+            break  # the plan reaches the target only up to rounding, and is judged by the bound so far
+        if plan is not start and problem.vulnerability(answer[0]) > target + highs.TOLERANCE:
             break
-        plan, bound = refined
+        plan, bound = answer
+        guess = plan
     return plan, bound
 
 

@@ -36,8 +36,8 @@ class Plan(NamedTuple):
         """Follow `other` with probability `share`. Cost is linear in the share, and vulnerability convex."""
         if not 0 < share < 1:
             return other if share > 0 else self
-        parts = self._replace(shares=(1 - share) * self.shares), other._replace(shares=share * other.shares)
-        return Plan(*map(np.concatenate, zip(*parts, strict=True)))
+        shares = np.append((1 - share) * self.shares, share * other.shares)
+        return Plan(np.append(self.sources, other.sources), np.append(self.outputs, other.outputs), shares)
 
 
 class Bound(NamedTuple):
@@ -87,13 +87,13 @@ class Problem:
         self.least = least_distortion(self.joint, self.costs)
         self.excess = self.costs - self.costs.min(axis=1, keepdims=True)
 
-        self.present = self.joint.any(axis=1).nonzero()[0]
+        self.present = np.flatnonzero(self.joint.any(axis=1))
         joint = self.joint[self.present]
         self.prior = joint.sum(axis=1)
         # A symbol that only one class has gives its class away.
         self.knows_class = self.sees_label or (joint > 0).sum(axis=0).max() == 1
         seen = joint if self.knows_class else joint.sum(axis=0, keepdims=True)
-        self.groups, self.symbols = seen.nonzero()
+        self.groups, self.symbols = np.nonzero(seen)
         self.mass = seen[self.groups, self.symbols]
         self.shape = (len(self.mass), self.costs.shape[1])
         self.cheapest = Plan.sending(self.excess.argmin(axis=1)[self.symbols])
@@ -149,7 +149,8 @@ class Problem:
             return np.array([np.bincount(plan.outputs, flow, outputs) for flow in flows])
         groups = self.groups[plan.sources]
         flows = self.likelihoods[plan.sources, groups] * plan.shares
-        return np.bincount(groups * outputs + plan.outputs, flows, classes * outputs).reshape(classes, -1)
+        cells = np.bincount(groups * outputs + plan.outputs, flows, classes * outputs)
+        return np.asarray(cells, float).reshape(classes, -1)
 
     def leakage(self, released: FloatArray) -> float:
         """The metric for a given P(z | c)."""
@@ -184,7 +185,7 @@ class Problem:
         Those go to their cheapest output among the ones in use: an output of their own would expose them.
         """
         matrix = np.zeros((len(self.joint) if self.sees_label else 1, *self.costs.shape))
-        groups = self.present[self.groups[plan.sources]] if self.sees_label else 0
+        groups = self.present[self.groups[plan.sources]] * self.sees_label
         np.add.at(matrix, (groups, self.symbols[plan.sources], plan.outputs), plan.shares)
         if self.shape[0] < math.prod(matrix.shape[:2]):
             groups, symbols = np.nonzero(~matrix.any(axis=2))
