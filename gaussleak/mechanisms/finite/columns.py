@@ -12,7 +12,7 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.mechanisms.finite import highs
-from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
+from gaussleak.mechanisms.finite.problem import Bound, ChannelProblem, Plan
 
 # The first model has each source's nearest outputs, and at least this many moves in all.
 NEAREST_OUTPUTS, FEWEST_MOVES = 4, 200
@@ -28,7 +28,7 @@ class ColumnGeneration:
     counted in units, so the answer does not depend on the scale of the costs.
     """
 
-    def __init__(self, problem: Problem, unit: float, target: float | None) -> None:
+    def __init__(self, problem: ChannelProblem, unit: float, target: float | None) -> None:
         self.problem, self.unit, self.targeted = problem, unit, target is not None
         sources, outputs = problem.shape
         loads, self.offset = problem.loads, problem.offset

@@ -18,7 +18,7 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite.newton import NewtonSystem
-from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
+from gaussleak.mechanisms.finite.problem import Bound, ChannelProblem, Plan
 
 MOST_STEPS = 200
 # Dearer moves, in budgets, are left out. Below α = 1 even a probability of 1e-15 counts, so few can be.
@@ -28,7 +28,7 @@ LARGEST_WORKSPACE = 100_000_000
 TO_BOUNDARY = 0.99
 
 
-def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan, Bound]:
+def for_budget(problem: ChannelProblem, budget: float, tolerance: float) -> tuple[Plan, Bound]:
     """The most private plan that costs at most `budget`, which may be 0 or inf."""
     sources, outputs = problem.shape
     widest = max(block.stop - block.start for block in problem.blocks)
@@ -76,7 +76,7 @@ class Side(NamedTuple):
 class CentralPath:
     """The iterate of Mehrotra's predictor-corrector method. Cost is counted in budgets."""
 
-    def __init__(self, problem: Problem, budget: float) -> None:
+    def __init__(self, problem: ChannelProblem, budget: float) -> None:
         self.problem, self.unit = problem, budget
         sources, outputs = problem.shape
         self.all_costs = problem.mass[:, None] * problem.in_units(budget)[problem.symbols]

@@ -8,14 +8,14 @@ import math
 
 from gaussleak.mechanisms.finite import highs, multiscale, pairs, scaling
 from gaussleak.mechanisms.finite.columns import ColumnGeneration
-from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, Bound, Plan, Problem
+from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, Bound, ChannelProblem, Plan
 
 LEAST_GUESSED_SHARE = 0.01
 # A guess needs no more than this.
 COARSE_TOLERANCE = 1e-5
 
 
-def safest(problem: Problem, budget: float = math.inf) -> Plan:
+def safest(problem: ChannelProblem, budget: float = math.inf) -> Plan:
     """A least vulnerable plan, at any cost or at none."""
     constant = problem.constant()
     if constant and problem.cost(constant) <= budget:
@@ -23,7 +23,9 @@ def safest(problem: Problem, budget: float = math.inf) -> Plan:
     return _solve(problem, budget, None, problem.cheapest, None, NEARLY_PERFECT)[0]
 
 
-def for_budget(problem: Problem, budget: float, tolerance: float, rough: bool = False) -> tuple[Plan, Bound]:
+def for_budget(
+    problem: ChannelProblem, budget: float, tolerance: float, rough: bool = False
+) -> tuple[Plan, Bound]:
     """The least vulnerable plan within `budget`. If `rough`, a small share of the gain may be given up."""
     if (constant := problem.constant()) and problem.cost(constant) <= budget:
         return for_target(problem, problem.floor, constant, tolerance, rough)[0], Bound(1, 0, problem.floor)
@@ -49,7 +51,7 @@ def for_budget(problem: Problem, budget: float, tolerance: float, rough: bool = 
 
 
 def for_target(
-    problem: Problem, target: float, start: Plan, tolerance: float, rough: bool = False
+    problem: ChannelProblem, target: float, start: Plan, tolerance: float, rough: bool = False
 ) -> tuple[Plan, Bound]:
     """The cheapest plan whose vulnerability is `target`, up to rounding, given a `start` that reaches it."""
     guess: Plan | None
@@ -67,7 +69,7 @@ def for_target(
 
 
 def _cheapest(
-    problem: Problem, target: float, start: Plan, guess: Plan | None, tolerance: float
+    problem: ChannelProblem, target: float, start: Plan, guess: Plan | None, tolerance: float
 ) -> tuple[Plan, Bound]:
     """Solve for the target. Tolerances are relative to the start, so a far cheaper answer starts anew."""
     plan, bound, unit = start, Bound(0, 1, 0), math.inf
@@ -85,7 +87,12 @@ def _cheapest(
 
 
 def _solve(
-    problem: Problem, unit: float, target: float | None, start: Plan, guess: Plan | None, tolerance: float
+    problem: ChannelProblem,
+    unit: float,
+    target: float | None,
+    start: Plan,
+    guess: Plan | None,
+    tolerance: float,
 ) -> tuple[Plan, Bound]:
     """The best plan within a cost of `unit`, or the cheapest for a `target`. `start` is feasible."""
     if pairs.suits(problem):

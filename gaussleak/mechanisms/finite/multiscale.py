@@ -11,14 +11,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gaussleak.mechanisms.finite import pairs
-from gaussleak.mechanisms.finite.problem import Plan, Problem
+from gaussleak.mechanisms.finite.problem import ChannelProblem, Plan
 
 STRIDE = 3
 FEWEST_SYMBOLS = 40
 MOST_MOVES_PER_SOURCE = 40
 
 
-def guess(problem: Problem, unit: float, solve: Callable[[Problem], Plan]) -> Plan | None:
+def guess(problem: ChannelProblem, unit: float, solve: Callable[[ChannelProblem], Plan]) -> Plan | None:
     """The moves that refine those of `solve` on the pooled problem, unless pooling costs as much as they do.
 
     `unit` is the most that the answer can cost.

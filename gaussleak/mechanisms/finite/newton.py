@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import lu_factor, lu_solve, solve_triangular
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.mechanisms.finite.problem import Problem
+from gaussleak.mechanisms.finite.problem import ChannelProblem
 
 # Diagonals grow by this share, which keeps rounding from making a matrix indefinite.
 RIDGE = 1e-14
@@ -90,7 +90,7 @@ class NewtonSystem:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: ChannelProblem,
         theta: FloatArray,
         costs: FloatArray,
         stiffness: FloatArray,

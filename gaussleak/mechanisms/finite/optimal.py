@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from gaussleak.inputs import checks
 from gaussleak.mechanisms.finite import pointwise, scaling, search
 from gaussleak.mechanisms.finite.channel import ChannelMechanism, check_alphabets
-from gaussleak.mechanisms.finite.problem import Problem
+from gaussleak.mechanisms.finite.problem import ChannelProblem
 from gaussleak.mechanisms.goals import METRICS, check_goal
 from gaussleak.models.channel import Channel
 
@@ -80,7 +80,7 @@ def optimal_channel(
     law, prices, classes = check_alphabets(joint, cost)
     if sees_label := checks.flag("sees_label", sees_label):
         checks.count("classes × symbols × outputs", len(law) * prices.size, most=MOST_ENTRIES)
-    problem = Problem(law, prices, goal.alpha, sees_label)
+    problem = ChannelProblem(law, prices, goal.alpha, sees_label)
     rough = tolerance is None and scaling.must_do(problem)
     tolerance = TOLERANCE if tolerance is None else tolerance
     tolerance = checks.numbers("tolerance", tolerance, "from 1e-9 to 1", lambda v: (v >= 1e-9) & (v <= 1))

@@ -10,19 +10,19 @@ import math
 import numpy as np
 
 from gaussleak.mechanisms.finite import highs
-from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
+from gaussleak.mechanisms.finite.problem import Bound, ChannelProblem, Plan
 
 # Beyond these, it is quicker to generate columns than to list every pair at every output.
 MOST_SOURCES, MOST_OUTPUTS = 100, 400
 
 
-def suits(problem: Problem) -> bool:
+def suits(problem: ChannelProblem) -> bool:
     sources, outputs = problem.shape
     small = sources <= MOST_SOURCES and outputs <= MOST_OUTPUTS
     return small and problem.is_transport and len(problem.prior) == 2
 
 
-def solve(problem: Problem, unit: float, target: float | None) -> tuple[Plan, Bound]:
+def solve(problem: ChannelProblem, unit: float, target: float | None) -> tuple[Plan, Bound]:
     """The least vulnerable plan that costs at most `unit`, or the cheapest that reaches a `target`."""
     count = problem.shape[0]
     difference = problem.loads[:, 0] - problem.loads[:, 1]

@@ -12,12 +12,12 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.finite import linear, search
-from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, Plan, Problem
+from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, ChannelProblem, Plan
 from gaussleak.numerics.channels import pointwise_maximal_leakage
 
 
 @dataclass(eq=False)
-class PointwiseProblem(Problem):
+class PointwiseProblem(ChannelProblem):
     """The problem whose vulnerability is Σ_z max(0, max_c P(z | c) - ratio · P(z)), and must be 0."""
 
     ratio: float
@@ -25,7 +25,9 @@ class PointwiseProblem(Problem):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.loads = self.likelihoods - self.ratio * self.mass[:, None]
-        self.sizes, self.floor = np.maximum(self.likelihoods.sum(axis=1), self.ratio * self.mass), 0.0
+        # A rare class can make the ratio huge. The root shares it between the entries and the row bounds.
+        self.sizes = np.maximum(self.likelihoods.sum(axis=1), math.sqrt(self.ratio) * self.mass)
+        self.floor = 0.0
 
     @property
     def is_transport(self) -> bool:
@@ -35,7 +37,7 @@ class PointwiseProblem(Problem):
         return float(np.maximum(released.max(axis=0) - self.ratio * self.prior @ released, 0).sum())
 
 
-def for_target(problem: Problem, target: float, tolerance: float) -> tuple[Plan, float]:
+def for_target(problem: ChannelProblem, target: float, tolerance: float) -> tuple[Plan, float]:
     """The cheapest plan in which no output leaks more than `target`, and its gap in distortion."""
     plan, lower = _cheapest(problem, target, tolerance)
     if plan is None:
@@ -46,7 +48,7 @@ def for_target(problem: Problem, target: float, tolerance: float) -> tuple[Plan,
     return plan, problem.cost(plan) - lower
 
 
-def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan, float]:
+def for_budget(problem: ChannelProblem, budget: float, tolerance: float) -> tuple[Plan, float]:
     """The plan within `budget` whose worst output leaks least, and its gap in nats."""
     from scipy.optimize import brentq
 
@@ -81,12 +83,12 @@ def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan,
     return best, gap
 
 
-def _worst(problem: Problem, plan: Plan) -> float:
+def _worst(problem: ChannelProblem, plan: Plan) -> float:
     return float(pointwise_maximal_leakage(problem.prior, problem.released(plan)).max())
 
 
 def _cheapest(
-    problem: Problem, target: float, tolerance: float, start: Plan | None = None
+    problem: ChannelProblem, target: float, tolerance: float, start: Plan | None = None
 ) -> tuple[Plan | None, float]:
     """A plan that meets the target, if there is one, and a lower bound on the cost of all that do."""
     if _worst(problem, problem.cheapest) <= target:
@@ -94,7 +96,7 @@ def _cheapest(
     # The programme aims a little lower, which leaves each output room for rounding.
     aim = max(target - NEARLY_PERFECT, 0)
     if aim:
-        limited: Problem = PointwiseProblem(
+        limited: ChannelProblem = PointwiseProblem(
             problem.joint, problem.costs, None, problem.sees_label, math.exp(aim)
         )
     else:
@@ -104,33 +106,31 @@ def _cheapest(
         return None, math.inf
     plan, bound = linear.for_target(limited, max(limited.vulnerability(start), 0), start, tolerance)
     limit = target - search.MARGIN if aim else target + NEARLY_PERFECT / 2
-    return _merge_exposed(problem, plan, math.exp(limit)), bound.cost(math.exp(target) - math.exp(aim))
+    # A plan that meets the target is over the aim by at most this share of Σ_z max_c P(z | c).
+    over = min(math.exp(target), len(problem.prior)) * (target - aim)
+    return _merge_exposed(problem, plan, math.exp(limit)), bound.cost(over)
 
 
-def _merge_exposed(problem: Problem, plan: Plan, ratio: float) -> Plan | None:
+def _merge_exposed(problem: ChannelProblem, plan: Plan, ratio: float) -> Plan | None:
     """Merge each output that is over the ratio into one with room for it, if the costs allow.
 
     The solver cannot see probabilities below its tolerance, yet an output counts however rare it is.
     """
-    released = problem.released(plan)
-    outputs = plan.outputs.copy()
-    room = ratio * problem.prior @ released - released
-    while (exposed := np.flatnonzero(room.min(axis=0) < 0)).size:
-        output = exposed[0]
-        moves = outputs == output
-        sources = plan.sources[moves]
-        costs = (
-            np.maximum(problem.mass[sources] * plan.shares[moves], 1e-300)
-            @ problem.excess[problem.symbols[sources]]
-        )
-        costs[output] = math.inf
-        candidates = np.flatnonzero(np.isfinite(costs) & released.any(axis=0))
-        if not candidates.size:
+    while True:
+        released = problem.released(plan)
+        room = ratio * problem.prior @ released - released
+        if room.min() >= 0:
+            return plan
+        exposed = room.min(axis=0).argmin()
+        moves = plan.outputs == exposed
+        sources, hosts = plan.sources[moves], released.any(axis=0) & (np.arange(room.shape[1]) != exposed)
+        costs = np.where(hosts, problem.excess[problem.symbols[sources]], math.inf)
+        if np.isinf(costs).all(axis=1).any():
             return None
-        short = np.minimum((room[:, candidates] + room[:, output, None]).min(axis=0), 0)
-        host = candidates[np.lexsort([costs[candidates], -short])[0]]
-        outputs[moves] = host
-        for table in (released, room):
-            table[:, host] += table[:, output]
-            table[:, output] = 0
-    return plan._replace(outputs=outputs)
+        # The moves stay together if some host is open to all, since their loads then nearly cancel.
+        together = np.maximum(problem.mass[sources] * plan.shares[moves], 1e-300) @ costs
+        costs = together[None] if together.min() < math.inf else costs
+        shortfall = np.maximum(-(room + room[:, exposed, None]).min(axis=0), 0)
+        outputs = plan.outputs.copy()
+        outputs[moves] = np.lexsort([costs, np.where(np.isinf(costs), math.inf, shortfall)])[:, 0]
+        plan = plan._replace(outputs=outputs)

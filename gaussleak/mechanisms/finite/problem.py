@@ -69,7 +69,7 @@ def least_distortion(joint: FloatArray, cost: FloatArray) -> float:
 
 
 @dataclass(eq=False)
-class Problem:
+class ChannelProblem:
     """Sources of positive mass, and the costs of their moves. `alpha` is None for MAP accuracy.
 
     For MAP accuracy and maximal leakage, vulnerability is `offset` + Σ_z max_c (loads.T @ plan)[c, z].

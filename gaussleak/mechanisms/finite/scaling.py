@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.mechanisms.finite.problem import Bound, Plan, Problem
+from gaussleak.mechanisms.finite.problem import Bound, ChannelProblem, Plan
 
 # Below this many moves the simplex method is quicker.
 FEWEST_MOVES = 200_000
@@ -31,20 +31,20 @@ CUT, DRIFT = 14.0, 5.0
 OVERSHOOT = 0.8
 
 
-def suits(problem: Problem) -> bool:
+def suits(problem: ChannelProblem) -> bool:
     """Two classes make a network, on which the simplex method needs no such help."""
     large = len(problem.prior) > 2 and math.prod(problem.shape) >= FEWEST_MOVES
     return large and problem.is_transport and problem.knows_class and bool(np.isfinite(problem.excess).all())
 
 
-def must_do(problem: Problem) -> bool:
+def must_do(problem: ChannelProblem) -> bool:
     """Whether the problem is so large that the answer from scaling is the only quick one."""
     sources, outputs = problem.shape
     rows = sources + len(problem.prior) * outputs
     return sources * outputs > MOST_EXACT_MOVES and rows > MOST_EXACT_ROWS and suits(problem)
 
 
-def for_target(problem: Problem, target: float, start: Plan, tolerance: float) -> tuple[Plan, Bound]:
+def for_target(problem: ChannelProblem, target: float, start: Plan, tolerance: float) -> tuple[Plan, Bound]:
     """A plan that reaches `target` as `start` does, and a bound."""
     best, upper, bound = start, problem.cost(start), Bound(0, 1, 0)
     for proof, plan in Scaling(problem, target, upper).anneal():
@@ -56,7 +56,7 @@ def for_target(problem: Problem, target: float, start: Plan, tolerance: float) -
     return best, bound
 
 
-def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan, Bound]:
+def for_budget(problem: ChannelProblem, budget: float, tolerance: float) -> tuple[Plan, Bound]:
     """A plan within `budget`, and a bound. It is perfectly private if the bound does not rule that out.
 
     Each temperature aims at a new vulnerability, by Newton's method.
@@ -95,7 +95,7 @@ def for_budget(problem: Problem, budget: float, tolerance: float) -> tuple[Plan,
 class Scaling:
     """The dual state: a potential for each class at each output, and the price of a unit of vulnerability."""
 
-    def __init__(self, problem: Problem, target: float, unit: float) -> None:
+    def __init__(self, problem: ChannelProblem, target: float, unit: float) -> None:
         self.problem, self.unit = problem, unit
         self.costs = problem.in_units(unit)[problem.symbols]
         self.rates = problem.prior / problem.loads.sum(axis=0)  # a class's mass for each unit of its load

@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 
 from gaussleak.mechanisms.finite import highs, interior, linear
-from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, Bound, Plan, Problem
+from gaussleak.mechanisms.finite.problem import NEARLY_PERFECT, Bound, ChannelProblem, Plan
 
 # Answers stay this far inside the budget or the target, so that no rounding carries them over.
 MARGIN = 1e-13
@@ -14,7 +14,7 @@ WIDEST_GAP = 1e-4
 MOST_ROUNDS = 50
 
 
-def inside(problem: Problem, budget: float) -> float:
+def inside(problem: ChannelProblem, budget: float) -> float:
     """The budget, less what rounding could add to the distortion."""
     return max(budget * (1 - MARGIN) - 4 * math.ulp(problem.least), 0)
 
@@ -28,7 +28,7 @@ def out_of_reach(target: float, least: float) -> ValueError:
     return ValueError(f"no channel meets target={target!r}: the least feasible target is {least:.12g}")
 
 
-def for_budget(problem: Problem, budget: float, tolerance: float, rough: bool) -> tuple[Plan, float]:
+def for_budget(problem: ChannelProblem, budget: float, tolerance: float, rough: bool) -> tuple[Plan, float]:
     """The most private plan that costs at most `budget`, and its gap in the metric."""
     budget = inside(problem, budget)
     if not budget and not problem.has_ties():
@@ -47,7 +47,7 @@ def for_budget(problem: Problem, budget: float, tolerance: float, rough: bool) -
     return plan, gap
 
 
-def for_target(problem: Problem, target: float, tolerance: float, rough: bool) -> tuple[Plan, float]:
+def for_target(problem: ChannelProblem, target: float, tolerance: float, rough: bool) -> tuple[Plan, float]:
     """The cheapest plan whose metric is at most `target`, and its gap in distortion."""
     free = _safest(problem, 0) if problem.has_ties() else problem.cheapest
     for plan in (problem.cheapest, free):
@@ -82,12 +82,12 @@ def for_target(problem: Problem, target: float, tolerance: float, rough: bool) -
     return plan, gap
 
 
-def _negligible(problem: Problem) -> float:
+def _negligible(problem: ChannelProblem) -> float:
     """The cost of making the cheapest move for one person in 10^18."""
     return 1e-18 * problem.excess.min(where=problem.excess > 0, initial=sys.float_info.max)
 
 
-def _safest(problem: Problem, budget: float = math.inf) -> Plan:
+def _safest(problem: ChannelProblem, budget: float = math.inf) -> Plan:
     """A least vulnerable plan, at any cost or at none."""
     constant = problem.constant()
     if problem.linear or (constant and problem.cost(constant) <= budget):
@@ -95,7 +95,7 @@ def _safest(problem: Problem, budget: float = math.inf) -> Plan:
     return interior.for_budget(problem, budget, NEARLY_PERFECT)[0]
 
 
-def _perfect(problem: Problem, tolerance: float) -> tuple[Plan, float] | None:
+def _perfect(problem: ChannelProblem, tolerance: float) -> tuple[Plan, float] | None:
     """The cheapest plan that leaks nothing, if there is one. It is the same at every order."""
     leakage = replace(problem, alpha=math.inf)
     if leakage.metric(linear.safest(leakage)) > NEARLY_PERFECT:
@@ -103,7 +103,9 @@ def _perfect(problem: Problem, tolerance: float) -> tuple[Plan, float] | None:
     return for_target(leakage, 0, tolerance, rough=False)
 
 
-def _over_budgets(problem: Problem, target: float, start: Plan, tolerance: float) -> tuple[Plan, Bound]:
+def _over_budgets(
+    problem: ChannelProblem, target: float, start: Plan, tolerance: float
+) -> tuple[Plan, Bound]:
     """Search over budgets. Each answer's bound rules out the budgets below some point, and a blend of the
     answers on the two sides of the target reaches it, so both ends of the bracket are certain."""
     leaky, safe = problem.cheapest, start
