@@ -1,4 +1,7 @@
-"""`TablePrivatizer` beside LEACE on sentence embeddings. It needs sentence-transformers, and downloads a model."""
+"""`TablePrivatizer` beside LEACE on sentence embeddings.
+
+It needs sentence-transformers, and downloads a model.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

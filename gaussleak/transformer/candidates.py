@@ -36,12 +36,11 @@ TRUST = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A quantizer, its mean squared error, the certificate to expect, and that for cells filled alike."""
+    """A quantizer, its mean squared error, and the certificate that it can expect."""
 
     quantizer: Quantizer
     error: float
     forecast: float
-    floor: float
 
 
 class Guesses:
@@ -101,10 +100,11 @@ def path(
         forecast = sample.forecast(law)
         if step >= 0 and not people[~kept].any():
             error = second_moment + np.average(distances[rows[:-1], cells], weights=weights)
-            quantizer = Quantizer(centres[kept].astype(float), potentials[:, kept].astype(float))
-            floor = sample.floor(law.mean(axis=0))
-            yield Candidate(quantizer, float(error), forecast, floor)
-            if forecast < floor + SETTLED * sample.standard_error:
+            quantizer = Quantizer(
+                centres[kept].astype(float), potentials[:, kept].astype(float), np.arange(kept.sum())
+            )
+            yield Candidate(quantizer, float(error), forecast)
+            if forecast < sample.floor(law.mean(axis=0)) + SETTLED * sample.standard_error:
                 return
         members = csr_array((weights.astype(np.float32), cells, rows), (len(points), len(centres)))
         centres = snap((members.T @ points)[kept] / people[kept, None])

@@ -22,7 +22,7 @@ class Encoder:
     """A row's point, or what `task` predicts from it, falls in one cell of each quantizer.
 
     The quantizers go by the row's label, or by the `posterior` of it if there is one. A mechanism that is
-    fitted today has one quantizer, whose cell k is codeword k, and no `matrix`. In one from a version 1 file,
+    fitted today has one quantizer, whose output k is codeword k, and no `matrix`. In one from a version 1 file,
     `matrix` has a row for each quantizer, class and cell, and the sum of a row's rows is its odds.
     """
 

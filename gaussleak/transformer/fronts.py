@@ -10,6 +10,7 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.transformer.candidates import FEWEST_PEOPLE, Candidate, path
+from gaussleak.transformer.grouping import grouped
 from gaussleak.transformer.sample import Sample
 
 SIZES = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768)
@@ -27,8 +28,8 @@ def front_for_limit(
     rng: np.random.Generator,
 ) -> list[Candidate]:
     """Candidates of up to `most` cells, from one that surely certifies `limit` to one that may."""
-    unit, found, record, stalled = sample.standard_error, [], math.inf, 0
-    sure = limit - SURE * unit
+    unit, record, stalled = sample.standard_error, math.inf, 0
+    found, sure = list(grouped(sample, snap, rng)), limit - SURE * unit
     for size in reversed(_sizes(sample)):
         floor, has_sure = sample.even_floor(size), any(candidate.forecast < sure for candidate in found)
         hopeless = size > most or floor > limit + unit
@@ -48,10 +49,13 @@ def front_for_limit(
 
 
 def front_for_error(
-    sample: Sample, error: float, snap: Callable[[FloatArray], FloatArray], rng: np.random.Generator
+    sample: Sample,
+    error: float,
+    snap: Callable[[FloatArray], FloatArray],
+    rng: np.random.Generator,
 ) -> list[Candidate]:
     """Candidates with at most this mean squared error, from the most private on, or else the closest one."""
-    found, record, stalled = [], math.inf, 0
+    found, record, stalled = list(grouped(sample, snap, rng)), math.inf, 0
     for size in _sizes(sample):
         if stalled >= PATIENCE or (floor := sample.even_floor(size)) > record + sample.standard_error:
             break

@@ -25,14 +25,16 @@ def fixed_point(values: ArrayLike) -> FloatArray:
 class Quantizer:
     """A row of class c falls in the cell k with the least squared distance plus `potentials[c, k]`.
 
-    Where the class is unknown, the potentials are averaged over its posterior.
+    Where the class is unknown, the potentials are averaged over its posterior. Cell k gives the output
+    `outputs[k]`.
     """
 
     centres: FloatArray
     potentials: FloatArray
+    outputs: IntArray
 
     def cells(self, points: FloatArray, classes: IntArray | FloatArray) -> IntArray:
-        """The cell of each row. `classes` has a label for each row, or a posterior."""
+        """The output of each row's cell. `classes` has a label for each row, or a posterior."""
         centres = fixed_point(self.centres)
         costs = fixed_point(points) @ (-2 * centres.T)
         costs += np.vecdot(centres, centres)
@@ -40,4 +42,4 @@ class Quantizer:
             costs += self.potentials[classes.astype(np.intp)]
         else:
             costs += fixed_point(classes) @ fixed_point(self.potentials)
-        return costs.argmin(axis=1)
+        return self.outputs[costs.argmin(axis=1)]

@@ -22,8 +22,6 @@ from gaussleak.transformer.copies import check_copies
 # A task of whole numbers with no more different values than this is one of classes.
 MOST_TASK_CODES = 20
 MOST_TASK_CLASSES = 256
-# More people than this, over all classes, would hardly tighten a certificate.
-MOST_HELD_OUT = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +63,8 @@ class FitTable:
     def split(self, most: int, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
         """At most `most` fitting rows, and one row each of as many other people of every class.
 
-        Those held out number half of the smallest class. The fitting rows are in random order.
+        From each class, half as many people as the smallest has are held out, up to 2 × `most` in all.
+        The fitting rows are in random order.
         """
         checks.count(
             "the number of classes that the private columns make", len(self.classes), 2, MOST_CLASSES
@@ -80,7 +79,7 @@ class FitTable:
                 f"but the class in row {np.argmax(self.labels == counts.argmin()) + 1} has no other. Merge "
                 "rare labels, use wider bands, or delete a row that is not a person"
             )
-        size = min(counts.min() // 2, MOST_HELD_OUT // len(counts))
+        size = min(counts.min() // 2, 2 * most // len(counts))
         held_out = chosen[stratified_split(self.labels[chosen], np.full(len(counts), size), rng)[0]]
         fitting = order[~np.isin(self.people[order], self.people[held_out])]
         # Where rows must go, they go mostly from the large classes.

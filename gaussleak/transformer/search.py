@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray, Seed
+from gaussleak.tables.encoding import MOST_CATEGORIES
 from gaussleak.tables.schema import Schema
 from gaussleak.tables.seeding import keyed_generator
 from gaussleak.transformer import certificate
-from gaussleak.transformer.candidates import Candidate
+from gaussleak.transformer.candidates import FEWEST_PEOPLE, Candidate
 from gaussleak.transformer.codebook import cell_means, task_codewords
 from gaussleak.transformer.encoder import Encoder, canonical_points
 from gaussleak.transformer.fronts import front_for_error, front_for_limit
+from gaussleak.transformer.grouping import people_alike
 from gaussleak.transformer.mechanism import TableMechanism
 from gaussleak.transformer.predictor import Predictor, task_scores
 from gaussleak.transformer.quantizer import Quantizer
@@ -23,7 +25,9 @@ from gaussleak.transformer.sample import Sample
 from gaussleak.transformer.stacking import FOLDS, fit_predictor
 
 MOST_FITTING_ROWS = 100_000
-MOST_FITTING_VALUES = 10**7
+MOST_FITTING_VALUES = 2 * 10**7
+# Many columns of categories share about this many between them.
+ALL_CATEGORIES = 1500
 TASK_ROUNDS, LABEL_ROUNDS = 120, 60
 # The most cells for each dimension of a task, and without a task.
 TASK_CELLS, MOST_CELLS = 16, 256
@@ -49,13 +53,16 @@ class Search:
     ) -> None:
         self.rows, classes = rows, len(rows.classes)
         self.rng = keyed_generator(keyed_generator(seed, pd.DataFrame(rows.labels)), rows.features)
-        most = min(MOST_FITTING_ROWS, MOST_FITTING_VALUES // max(classes, rows.features.shape[1]))
+        texts = rows.features.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz", "timedelta"])
+        categories = int(np.clip(ALL_CATEGORIES // max(1, texts.shape[1]), 16, MOST_CATEGORIES))
+        width = rows.features.shape[1] + texts.nunique().clip(0, categories).sum()
+        most = int(min(MOST_FITTING_ROWS, MOST_FITTING_VALUES // max(classes, width)))
         fitting, held_out = rows.split(most, self.rng)
         fitting = fitting[rows.labels[fitting] >= 0] if sees_label else fitting
         people, labels = pd.factorize(rows.people[fitting])[0], rows.labels[fitting]
         # A category is common only if several people have it.
         once = fitting[np.unique(people, return_index=True)[1]]
-        self.schema = Schema.fit(rows.features.iloc[once], weights)
+        self.schema = Schema.fit(rows.features.iloc[once], weights, most_categories=categories)
         self.values, self.used = self.schema.values(rows.features), np.append(fitting, held_out)
         self.points = canonical_points(self.schema, self.values[self.used])
         self.held_out, scores = slice(len(fitting), None), self.points[: len(fitting)]
@@ -84,14 +91,13 @@ class Search:
 
     @property
     def default_limit(self) -> float:
-        return max(round(DEFAULT_ODDS * self.chance, 9), self.reachable)
+        roomy = self.sample.even_floor(DEFAULT_CELLS) + self.sample.standard_error
+        return max(round(DEFAULT_ODDS * self.chance, 9), math.ceil(200 * roomy) / 200)
 
     def candidates(self, limit: float) -> list[Candidate]:
         """The quantizers to test against `limit`, from the most private on."""
-        if self.task:
-            most = min(MOST_CELLS, TASK_CELLS * max(1, self.scores.shape[1] - 1))
-            return front_for_limit(self.sample, limit, most, np.asarray, self.rng)
-        return front_for_limit(self.sample, limit, MOST_CELLS, self.schema.snap, self.rng)
+        most = min(MOST_CELLS, TASK_CELLS * max(1, self.scores.shape[1] - 1)) if self.task else MOST_CELLS
+        return front_for_limit(self.sample, limit, most, self._snap, self.rng)
 
     def for_limit(self, limit: float) -> TableMechanism:
         """The last candidate that certifies `limit` before one fails to.
@@ -113,16 +119,25 @@ class Search:
         mechanism, error = self._mechanism(None, self.chance), budget * len(self.schema.columns)
         if mechanism.distortion <= budget:
             return mechanism
-        for tries, candidate in enumerate(front_for_error(self.sample, error, self.schema.snap, self.rng), 1):
+        candidates = front_for_error(self.sample, error, self._snap, self.rng)
+        for tries, candidate in enumerate(candidates, 1):
             # These shares of the risk sum to less than 1, however many tries there are.
             mechanism = self._mechanism(candidate, self._certify(candidate, 1 / (tries * (tries + 1))))
             if mechanism.distortion <= budget:
                 break
         return mechanism
 
+    def _snap(self, means: FloatArray) -> FloatArray:
+        """Without a task, a centre is a valid row."""
+        return means if self.task else self.schema.snap(means).astype(float)
+
     def _learn(self, targets: FloatArray, people: IntArray, rounds: int) -> tuple[Predictor, FloatArray]:
         points, seed = self.points[: len(targets)], int(self.rng.integers(2**31))
-        return fit_predictor(self.schema, points, targets, people % FOLDS, rounds, seed)
+        predictor, predictions = fit_predictor(self.schema, points, targets, people % FOLDS, rounds, seed)
+        # The folds would spread equal rows over several cells, which the finished predictor cannot.
+        common = people_alike(points, 1 / np.bincount(people)[people]) >= FEWEST_PEOPLE
+        predictions[common] = predictor.predict(points[common])
+        return predictor, predictions
 
     def _certify(self, candidate: Candidate, share: float = 1.0) -> float:
         cells = candidate.quantizer.cells(self.scores[self.held_out], self.classes[self.held_out])
@@ -133,7 +148,8 @@ class Search:
     def _codewords(self, quantizer: Quantizer) -> FloatArray:
         cells, weights = quantizer.cells(self.scores, self.classes), np.ones(len(self.used))
         weights[: len(self.sample.weights)] = self.sample.weights
-        means, scores = cell_means(self.points, self.scores, quantizer.centres, cells, weights)
+        centres = quantizer.centres[np.unique(quantizer.outputs, return_index=True)[1]]
+        means, scores = cell_means(self.points, self.scores, centres, cells, weights)
         if self.task:
             return task_codewords(self.schema, means, scores, np.bincount(cells, weights, len(means)))
         return self.schema.codewords(means)
@@ -141,7 +157,7 @@ class Search:
     def _mechanism(self, candidate: Candidate | None, bound: float) -> TableMechanism:
         """The whole mechanism, with a certificate that covers the table's own rows too. None is one cell."""
         classes, labels = len(self.rows.classes), self.rows.labels
-        single = Quantizer(np.zeros((1, self.scores.shape[1])), np.zeros((classes, 1)))
+        single = Quantizer(np.zeros((1, self.scores.shape[1])), np.zeros((classes, 1)), np.zeros(1, np.intp))
         quantizer, schema = candidate.quantizer if candidate else single, self.schema.measured_on(self.values)
         encoder = Encoder(schema, self.task, self.posterior, (quantizer,), None, self._codewords(quantizer))
         rows = slice(None) if self.posterior else labels >= 0

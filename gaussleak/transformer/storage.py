@@ -124,6 +124,7 @@ def _migrate(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     for m, share in enumerate(shares):
         arrays[f"quantizers/{m}/centres"] = arrays[f"channels/{m}/centres"]
         arrays[f"quantizers/{m}/potentials"] = arrays[f"channels/{m}/tolls"]
+        arrays[f"quantizers/{m}/outputs"] = np.arange(len(arrays[f"channels/{m}/words"]))
         blocks.append(sparse.csr_array(share * arrays[f"channels/{m}/matrix"]))
     matrix = sparse.block_diag(blocks, format="csr")
     arrays |= {f"matrix/{name}": getattr(matrix, name) for name in ("data", "indices", "indptr")}
@@ -144,12 +145,13 @@ def _schema(archive: zipfile.ZipFile, described: list[dict[str, Any]]) -> Schema
 def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -> dict[str, Any]:
     classes = Classes(*(_tuples(header["private"][field.name]) for field in fields(Classes)))
     task, posterior = (_predictor(arrays, role) for role in ("task", "posterior"))
-    count = sum(name.startswith("quantizers/") for name in arrays) // 2
+    count = sum(name.endswith("/potentials") for name in arrays)
     quantizers = [
-        Quantizer(arrays[f"quantizers/{m}/centres"], arrays[f"quantizers/{m}/potentials"])
+        Quantizer(*(arrays[f"quantizers/{m}/{field.name}"] for field in fields(Quantizer)))
         for m in range(count)
     ]
     for quantizer in quantizers:
+        checks.labels("outputs", quantizer.outputs, len(quantizer.centres), (len(quantizer.centres),))
         _require(quantizer.potentials.shape == (len(classes.texts), len(quantizer.centres)))
         _require(np.isfinite(quantizer.centres).all() and np.isfinite(quantizer.potentials.min(axis=1)).all())
     codewords, matrix = arrays["codewords"], None
@@ -167,7 +169,7 @@ def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -
         totals = np.split(matrix.sum(axis=1), np.cumsum(sizes)[:-1])
         _require(np.allclose([sum(map(np.min, totals)), sum(map(np.max, totals))], 1) and not posterior)
     else:
-        _require(count == 1 and len(codewords) == len(quantizers[0].centres))
+        _require(count == 1 and len(codewords) == quantizers[0].outputs.max() + 1)
     encoder = Encoder(schema, task, posterior, tuple(quantizers), matrix, codewords)
     # Arrays that do not fit together fail here, and not on someone's rows.
     encoder.probabilities(codewords[:1], np.zeros(1, np.intp))

@@ -134,6 +134,19 @@ def test_cells_whose_commonest_categories_agree_still_get_different_rows():
     assert attack(z, y) > 0.9
 
 
+def test_a_few_large_groups_of_equal_rows_are_balanced_against_each_other():
+    """Kinds a and c are men. Of the groupings that hide that, a with b keeps the most of the task."""
+    rng = np.random.default_rng(0)
+    kind = rng.choice(4, 4000, p=[0.25] * 4)
+    male, y = (
+        rng.random(4000) < np.array([1, 0, 1, 0])[kind],
+        rng.random(4000) < np.array([0.9, 0.5, 0.4, 0.1])[kind],
+    )
+    table = pd.DataFrame({"kind": np.array(list("abcd"))[kind], "male": male})
+    z = gl.TablePrivatizer("male", max_balanced_accuracy=0.58).fit_transform(table, y)
+    assert z.groupby(table.kind).kind.first().factorize()[0].tolist() == [0, 0, 1, 1]
+
+
 def test_many_classes_of_label_and_of_task_on_dense_rows():
     rng = np.random.default_rng(0)
     c, y = rng.integers(25, size=6000), rng.integers(4, size=6000)

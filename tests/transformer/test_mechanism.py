@@ -166,7 +166,8 @@ def test_a_saved_mechanism_runs_in_another_process_without_scikit_learn(blind, t
     sample(500, 3).to_csv(tmp_path / "rows.csv", index=False)
     script = (
         "import sys, pandas, gaussleak; sys.modules['sklearn'] = None;"
-        "rows = pandas.read_csv(sys.argv[2]); print(gaussleak.TableMechanism.load(sys.argv[1]).privatize(rows).to_csv())"
+        "rows = pandas.read_csv(sys.argv[2]);"
+        "print(gaussleak.TableMechanism.load(sys.argv[1]).privatize(rows).to_csv())"
     )
     printed = subprocess.check_output(
         [sys.executable, "-c", script, tmp_path / "saved.zip", tmp_path / "rows.csv"], text=True
