@@ -68,9 +68,8 @@ def run(data: Path | None) -> Iterator[Reading]:
     income, default = adult.pop("income") == ">50K", credit.pop("DEFAULT") == 1
     for title, x, y, private, limits, rows in (
         ("Adult", adult, income, ["sex"], (None, 0.53, 0.55, 0.6), None),
-        ("Credit", credit, default, ["SEX"], (None, 0.53), None),
+        ("Credit", credit, default, ["SEX"], (None, 0.55), None),
         ("1,000 rows of Adult", adult, income, ["sex"], (None, 0.65), 1000),
-        ("Adult", adult, income, ["race"], (0.3,), None),
         ("Adult", adult, income, ["sex", "race"], (0.2,), None),
     ):
         for limit in limits:

@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
 import gaussleak as gl
@@ -37,7 +36,9 @@ def embedded(data: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def scores(z: np.ndarray, male: np.ndarray, income: np.ndarray) -> str:
     """Fresh models, trained on the training rows' outputs and scored on the others'."""
-    z = StandardScaler().fit(z[:TRAINING]).transform(z)
+    # One scale for all columns: some are all but constant, and hold nothing but rounding error.
+    z = z - z[:TRAINING].mean(axis=0)
+    z = z / z[:TRAINING].std()
     train, test, found = slice(TRAINING), slice(TRAINING, None), []
     weights = compute_sample_weight("balanced", male[train])
     for attacker in (
@@ -60,7 +61,8 @@ def compare(x: np.ndarray, male: np.ndarray, income: np.ndarray) -> Iterator[Rea
     tensor = torch.from_numpy(x).double()
     eraser = LeaceEraser.fit(tensor[:TRAINING], torch.from_numpy(male[:TRAINING]).double())
     yield Reading("LEACE", scores(eraser(tensor).numpy(), male, income))
-    privatizer = gl.TablePrivatizer(private=x.shape[1], max_balanced_accuracy=0.56, random_state=0)
+    # Different people often have the same sentence.
+    privatizer = gl.TablePrivatizer(x.shape[1], max_balanced_accuracy=0.56, allow_copies=True, random_state=0)
     privatizer.fit(np.column_stack([x, male])[:TRAINING], income[:TRAINING])
     bound = privatizer.certified_balanced_accuracy_
     yield Reading(

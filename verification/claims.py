@@ -28,6 +28,7 @@ SECTIONS = {
     "test_limit": "Beyond the papers: the limit over all mechanisms",
     "test_any_model": "Beyond the papers: the limit for any model",
     "test_multivariate": "Beyond the papers: many dimensions",
+    "test_transformer": "Beyond the papers: the certificate for new people",
     "test_balanced_groups": "Beyond the papers: balanced groups",
     "test_channels": "Beyond the papers: finite channels",
 }

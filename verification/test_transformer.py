@@ -25,7 +25,7 @@ def law_of_hits(recalls, people):
     return law
 
 
-@claim("Best attacker", HOLDS, "enumeration", "TableMechanism.certified_balanced_accuracy")
+@claim("Best attacker", HOLDS, "enumeration", "TableMechanism")
 @given(st.integers(2, 3), st.integers(1, 4), st.integers(0, 10**6))
 def test_no_rule_beats_the_sum_of_maxima(classes, outputs, seed):
     """The best of all rules has a balanced accuracy of V = (1/G) Σ max Q_c(z)."""
@@ -47,7 +47,7 @@ def test_the_bound_covers_classes_with_unequal_recalls(classes, people):
     edges = [(min(1, bound + 1e-9),) * classes for bound in bounds]
     failures = np.array(
         [
-            law_of_hits(recalls, people) @ (np.array([bounds, halved]).T < np.mean(recalls))
+            law_of_hits(recalls, people) @ (np.mean(recalls) > np.array([bounds, halved]).T)
             for recalls in [*itertools.combinations_with_replacement(grid, classes), *edges]
         ]
     )

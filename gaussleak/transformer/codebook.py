@@ -9,6 +9,7 @@ from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.tables.encoding import Number, Points
 from gaussleak.tables.schema import Schema
 from gaussleak.transformer.candidates import FEWEST_PEOPLE
+from gaussleak.transformer.quantizer import Vectors
 
 # The task moves the codewords by at least this many standard deviations, so that rounding does not hide it.
 LEAST_SPREAD = 0.3
@@ -16,7 +17,7 @@ MOST_TRIES = 2000
 
 
 def cell_means(
-    points: Points, scores: FloatArray, centres: FloatArray, cells: IntArray, weights: FloatArray
+    points: Points, scores: Vectors, centres: FloatArray, cells: IntArray, weights: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The mean point and score of each cell. A thin cell takes in the rows whose scores are nearest."""
     means = []
@@ -29,16 +30,23 @@ def cell_means(
     return np.array([mean[0] for mean in means]), np.array([mean[1] for mean in means])
 
 
-def task_codewords(schema: Schema, means: FloatArray, scores: FloatArray, sizes: FloatArray) -> FloatArray:
-    """Different valid rows near the cells' `means`, from which a linear model can read the `scores`."""
+def task_codewords(
+    schema: Schema, points: Points, scores: Vectors, centres: FloatArray, cells: IntArray, weights: FloatArray
+) -> FloatArray:
+    """Different valid rows near the cells' means, from which a linear model can read the task's scores."""
+    means, mean_scores = cell_means(points, scores, centres, cells, weights)
+    shares = np.bincount(cells, weights, len(means)) / weights.sum()
     numbers = [(span.start, column) for column, span in schema.spans() if isinstance(column, Number)]
     varied = [(place, column.weight**0.5) for place, column in numbers if column.low < column.high]
     if varied and len(means) > 1:
         places, stretch = (np.array(part) for part in zip(*varied, strict=True))
-        means = means.copy()
-        means[:, places] = stretch * _straightened(means[:, places] / stretch, scores, sizes / sizes.sum())
+        moved = stretch * _straightened(means[:, places] / stretch, mean_scores, shares)
+        # A number stops at the mean of the column's outermost people, and never shows the one at its end.
+        ordered, ends = np.sort(points[:, places], axis=0), round(FEWEST_PEOPLE / weights.min())
+        low, high = ordered[:ends].mean(axis=0), ordered[-ends:].mean(axis=0)
+        means[:, places] = moved.clip(np.minimum(low, means[:, places]), np.maximum(high, means[:, places]))
     codewords, taken = schema.codewords(means), set()
-    for cell in np.argsort(-sizes, kind="stable"):
+    for cell in np.argsort(-shares, kind="stable"):
         # Two cells with one codeword would lose what tells them apart.
         options = zip(range(MOST_TRIES), _near(schema, codewords[cell], means[cell]), strict=False)
         codewords[cell] = next((word for _, word in options if word.tobytes() not in taken), codewords[cell])

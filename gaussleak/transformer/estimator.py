@@ -34,7 +34,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         Several are hidden as one label, whose classes are their combinations.
     max_balanced_accuracy : float, optional
         The highest certificate allowed. Chance is one over the number of classes. The default aims at 1.1
-        times chance, or as near to that as the number of people can certify.
+        times chance, or as near to that as the number of people can usefully certify.
     budget : float, optional
         In place of that, the most distortion allowed on `X`, as `release` measures it. `y` is then ignored.
     sees_label : bool
@@ -121,6 +121,13 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         -------
         TablePrivatizer
             Itself. A limit that cannot be met raises a ValueError that says what can.
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> gl.TablePrivatizer(private="sex").fit(people, people.age > 45).certified_balanced_accuracy_ < 0.75
+        True
         """
         limit, budget = self.max_balanced_accuracy, self.budget
         if limit is not None and budget is not None:
@@ -140,7 +147,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         self.certified_balanced_accuracy_ = mechanism.certified_balanced_accuracy
         self.certified_parity_gap_ = mechanism.certified_parity_gap
         self.n_features_in_ = table.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         return self
@@ -157,6 +164,13 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         -------
         DataFrame or array
             The released columns in the order of the rows, with a table's index. An array gives an array.
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> gl.TablePrivatizer(private="sex").fit(people).transform(people[["age"]]).shape
+        (200, 1)
         """
         check_is_fitted(self)
         table = as_table(X, least_columns=1)
@@ -181,6 +195,13 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         Returns
         -------
         array of str
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> gl.TablePrivatizer(private="sex").fit(people).get_feature_names_out().tolist()
+        ['age']
         """
         check_is_fitted(self)
         known = getattr(self, "feature_names_in_", None)

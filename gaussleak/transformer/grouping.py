@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.tables.encoding import Points
 from gaussleak.transformer.candidates import FEWEST_PEOPLE, MULTIPLIERS, Candidate, path
+from gaussleak.transformer.quantizer import Vectors
 from gaussleak.transformer.sample import Sample
 
 CELLS = 24
@@ -22,10 +22,10 @@ STEPS = 40
 LEAST_COLLISION = 0.01
 
 
-def people_alike(points: FloatArray | Points, weights: FloatArray) -> FloatArray:
+def people_alike(points: Vectors, weights: FloatArray) -> FloatArray:
     """For each row, the number of people whose rows have the same point."""
     kinds, _ = pd.factorize((points * np.linspace(1, 2, points.shape[1]) ** 0.5).sum(axis=1))
-    return np.bincount(kinds, weights)[kinds]
+    return np.bincount(kinds, weights).astype(float)[kinds]
 
 
 def grouped(

@@ -1,6 +1,5 @@
 """A fitted mechanism for rows that are still to come."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +9,15 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, IntArray, Seed, as_array
-from gaussleak.inputs.labels import aligned, label_series
-from gaussleak.inputs.spelling import check_spelling, variants
+from gaussleak.inputs.arrays import FloatArray, IntArray, Seed
 from gaussleak.mechanisms.base import ExactMechanism
 from gaussleak.models.channel import Channel
-from gaussleak.tables.columns import check_table, find_column, is_table
+from gaussleak.tables.columns import check_table, is_table
 from gaussleak.tables.encoding import Category, key
 from gaussleak.tables.private import find_columns
 from gaussleak.tables.seeding import keyed_generator
-from gaussleak.transformer import certificate, storage
-from gaussleak.transformer.classes import UNLABELLED, UNSEEN, Classes
+from gaussleak.transformer import certificate, new_rows, storage
+from gaussleak.transformer.classes import UNLABELLED, Classes
 from gaussleak.transformer.encoder import Encoder
 from gaussleak.transformer.result import AppliedTable
 
@@ -149,8 +146,8 @@ class TableMechanism(ExactMechanism):
         >>> (mechanism.privatize(pd.DataFrame({"age": [29, 64]})).age > 45).tolist()
         [False, True]
         """
-        names, values, labels = self._read(x, c)
-        drawn = self._encoder.draw(values, labels, _keyed(rng, values, labels) if self._is_random else None)
+        (names, values, labels), is_random = self._read(x, c), self._encoder.matrix is not None
+        drawn = self._encoder.draw(values, labels, _keyed(rng, values, labels) if is_random else None)
         return self._rows(drawn, names)
 
     def probabilities(self, x: Any, c: Any = None) -> csr_array:
@@ -205,23 +202,18 @@ class TableMechanism(ExactMechanism):
         (200, 1)
         """
         table = check_table(table)
-        features, private = _named(table, self.columns, "fitted column"), self._private_columns(table)
-        copied = find_columns(table.columns, passthrough, "passthrough column")
-        if barred := [
-            name
-            for name in copied
-            if name in features or key(name).casefold() in map(str.casefold, self._classes.names)
-        ]:
-            raise ValueError(
-                f"column {barred[0]!r} is private or released, so it cannot pass through untouched"
-            )
-        values, labels = self._values(features), np.full(len(table), UNLABELLED)
-        name = f"the private column {self.private!r}"
-        if private is not None:
-            labels = self._codes([column for _, column in private.items()], name)
+        features, values = new_rows.features(table, self._encoder.schema)
+        labels = new_rows.table_labels(table, self._classes, self.sees_label)
+        copied, private = find_columns(table.columns, passthrough, "passthrough column"), self._classes.names
+        for name in copied:
+            if name in features or key(name).casefold() in map(str.casefold, private):
+                raise ValueError(
+                    f"column {name!r} is private or released, so it cannot pass through untouched"
+                )
         positions = np.flatnonzero(labels >= 0) if self.sees_label else np.arange(len(table))
         if not len(positions):
-            raise ValueError(f"{name} has no label in any row" if len(table) else "the table has no rows")
+            lack = f"the private column {self.private!r} has no label in any row"
+            raise ValueError(lack if len(table) else "the table has no rows")
         if len(positions) < len(table):
             values, labels = values[positions], labels[positions]
         generator = _keyed(rng, values, labels)
@@ -286,10 +278,6 @@ class TableMechanism(ExactMechanism):
         """
         return cls(**storage.load(path))
 
-    @property
-    def _is_random(self) -> bool:
-        return self._encoder.matrix is not None
-
     def _rows(self, drawn: IntArray, names: pd.Index) -> pd.DataFrame:
         return self._encoder.codebook.take(drawn).reset_index(drop=True).set_axis(names, axis=1)
 
@@ -302,69 +290,11 @@ class TableMechanism(ExactMechanism):
 
     def _read(self, x: Any, c: Any) -> tuple[pd.Index, FloatArray, IntArray]:
         """The released columns' names as `x` has them, their values, and the classes if they are needed."""
-        table = check_table(x) if is_table(x) else _framed(x, self.columns, "x")
-        features = _named(table, self.columns, "fitted column")
-        if not self.sees_label:
-            return features.columns, self._values(features), np.full(len(table), UNLABELLED)
-        names, name = self._classes.names, "c" if c is not None else f"the private column {self.private!r}"
-        if c is None:
-            given = _named(table, names, "this mechanism sees the label, but the private column")
-        elif len(names) == 1:
-            given = label_series(c, "c", rows=x).to_frame()
-        else:
-            given = _named(
-                aligned(check_table(c), x) if is_table(c) else _framed(c, names, "c"), names, "label column"
-            )
-        if len(given) != len(table):
-            raise ValueError(f"c needs a label for each row of x: got {len(given)} for {len(table)}")
-        labels = self._codes([column for _, column in given.items()], name)
-        if (labels < 0).any():
-            raise ValueError(f"{name} has no label in row {np.argmax(labels < 0) + 1}; leave such rows out")
-        return features.columns, self._values(features), labels
-
-    def _private_columns(self, table: pd.DataFrame) -> pd.DataFrame | None:
-        try:
-            return _named(table, self._classes.names, "private column")
-        except ValueError:
-            if self.sees_label:
-                raise
-            return None
-
-    def _codes(self, columns: list[pd.Series], name: str) -> IntArray:
-        codes = self._classes.codes(columns, name)
-        if self.sees_label and (codes == UNSEEN).any():
-            raise ValueError(
-                f"{name} has a label in row {np.argmax(codes == UNSEEN) + 1} that the mechanism was not "
-                "fitted to hide; correct it, or fit again with such rows"
-            )
-        return codes
-
-    def _values(self, features: pd.DataFrame) -> FloatArray:
-        schema = self._encoder.schema
-        values = schema.values(features)
-        for j, fitted in enumerate(schema.columns):
-            # An unseen category is replaced, unless it looks like a known one in another spelling.
-            if isinstance(fitted, Category) and (values[:, j] < 0).any():
-                column = features.iloc[:, j]
-                if set(variants(column, fitted.keys).values()) & set(fitted.keys):
-                    check_spelling(column, f"column {column.name!r}", fitted.keys)
-        return values
-
-
-def _named(table: pd.DataFrame, names: Sequence[str], argument: str) -> pd.DataFrame:
-    places: dict[Hashable, int] = {key(name): j for j, name in enumerate(table.columns)}
-    return table.iloc[
-        :, [places[name if name in places else find_column(places, name, argument)] for name in names]
-    ]
-
-
-def _framed(values: Any, names: Sequence[str], argument: str) -> pd.DataFrame:
-    array = as_array(values)
-    if array.ndim != 2 or array.shape[1] != len(names):
-        raise ValueError(
-            f"{argument} must be a table, or an array of {len(names)} columns, got shape {array.shape}"
-        )
-    return pd.DataFrame(array, columns=list(names))
+        table = check_table(x) if is_table(x) else new_rows.framed(x, self.columns, "x")
+        features, values = new_rows.features(table, self._encoder.schema)
+        if self.sees_label:
+            return features.columns, values, new_rows.given_labels(table, c, self._classes, rows=x)
+        return features.columns, values, np.full(len(table), UNLABELLED)
 
 
 def _keyed(rng: Seed, values: FloatArray, labels: IntArray) -> np.random.Generator:

@@ -1,11 +1,15 @@
 """The rule that puts a row in one of a few cells, and arithmetic that gives a row one answer in any batch."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
+
+# Rows as points, in single precision, or as the task's scores, in double.
+Vectors: TypeAlias = NDArray[np.floating]
 
 # Products of two multiples of this are exact, and so are their sums up to 8,192.
 RESOLUTION = 2.0**-20
@@ -33,7 +37,7 @@ class Quantizer:
     potentials: FloatArray
     outputs: IntArray
 
-    def cells(self, points: FloatArray, classes: IntArray | FloatArray) -> IntArray:
+    def cells(self, points: Vectors, classes: IntArray | FloatArray) -> IntArray:
         """The output of each row's cell. `classes` has a label for each row, or a posterior."""
         centres = fixed_point(self.centres)
         costs = fixed_point(points) @ (-2 * centres.T)

@@ -46,10 +46,8 @@ class AppliedTable:
     >>> import pandas as pd, gaussleak as gl
     >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
     >>> result = gl.TablePrivatizer(private="sex").fit(people).mechanism_.apply(people)
-    >>> result.rows, result.to_dict()["chance_balanced_accuracy"]
+    >>> result.rows, result.chance_balanced_accuracy
     (200, 0.5)
-    >>> print(result.summary())
-    Released 200 rows, shuffled, at distortion ...
     """
 
     table: pd.DataFrame
@@ -102,7 +100,19 @@ class AppliedTable:
         return audit(table[rows], self._labels[rows], **self._audit_options) if common.sum() > 1 else None
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures by attribute name, as plain values for JSON. No audit is run."""
+        """The figures by attribute name, as plain values for JSON. No audit is run.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> gl.TablePrivatizer(private="sex").fit(people).mechanism_.apply(people).to_dict()["rows"]
+        200
+        """
         figures = "rows", "unlabelled_rows", "distortion", "column_distortions", "chance_balanced_accuracy"
         bounds = "certified_balanced_accuracy", "certified_maximal_leakage"
         return {name: getattr(self, name) for name in figures + bounds} | {
@@ -110,7 +120,19 @@ class AppliedTable:
         }
 
     def summary(self) -> str:
-        """The release in plain words. No audit is run."""
+        """The release in plain words. No audit is run.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> print(gl.TablePrivatizer(private="sex").fit(people).mechanism_.apply(people).summary())
+        Released 200 rows, shuffled, at distortion ...
+        """
         opening = f"Released {self.rows:,} rows, shuffled, at distortion {self.distortion:.3g}."
         if self.unlabelled_rows:
             opening += f" Left out {self.unlabelled_rows:,} with no label."

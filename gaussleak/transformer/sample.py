@@ -8,6 +8,7 @@ import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.transformer.certificate import upper_bound
+from gaussleak.transformer.quantizer import Vectors
 
 NOISE_DRAWS = 64
 
@@ -19,7 +20,7 @@ class Sample:
     `posteriors` is None if the mechanism sees the label. Each class has `held_out` people to certify on.
     """
 
-    points: FloatArray
+    points: Vectors
     labels: IntArray
     posteriors: FloatArray | None
     weights: FloatArray
@@ -28,7 +29,7 @@ class Sample:
     @cached_property
     def counts(self) -> FloatArray:
         """The people in each class."""
-        return np.bincount(self.labels + 1, self.weights)[1:]
+        return np.bincount(self.labels + 1, self.weights)[1:].astype(float)
 
     @cached_property
     def variance(self) -> float:

@@ -19,7 +19,7 @@ from gaussleak.transformer.fronts import front_for_error, front_for_limit
 from gaussleak.transformer.grouping import people_alike
 from gaussleak.transformer.mechanism import TableMechanism
 from gaussleak.transformer.predictor import Predictor, task_scores
-from gaussleak.transformer.quantizer import Quantizer
+from gaussleak.transformer.quantizer import Quantizer, Vectors
 from gaussleak.transformer.rows import FitTable, task_targets
 from gaussleak.transformer.sample import Sample
 from gaussleak.transformer.stacking import FOLDS, fit_predictor
@@ -65,7 +65,8 @@ class Search:
         self.schema = Schema.fit(rows.features.iloc[once], weights, most_categories=categories)
         self.values, self.used = self.schema.values(rows.features), np.append(fitting, held_out)
         self.points = canonical_points(self.schema, self.values[self.used])
-        self.held_out, scores = slice(len(fitting), None), self.points[: len(fitting)]
+        self.held_out = slice(len(fitting), None)
+        scores: Vectors = self.points[: len(fitting)]
         self.task = self.posterior = posteriors = None
         if not sees_label:
             indicators = np.where(labels[:, None] < 0, np.nan, labels[:, None] == np.arange(classes))
@@ -149,10 +150,10 @@ class Search:
         cells, weights = quantizer.cells(self.scores, self.classes), np.ones(len(self.used))
         weights[: len(self.sample.weights)] = self.sample.weights
         centres = quantizer.centres[np.unique(quantizer.outputs, return_index=True)[1]]
-        means, scores = cell_means(self.points, self.scores, centres, cells, weights)
-        if self.task:
-            return task_codewords(self.schema, means, scores, np.bincount(cells, weights, len(means)))
-        return self.schema.codewords(means)
+        rows = self.points, self.scores, centres, cells, weights
+        return (
+            task_codewords(self.schema, *rows) if self.task else self.schema.codewords(cell_means(*rows)[0])
+        )
 
     def _mechanism(self, candidate: Candidate | None, bound: float) -> TableMechanism:
         """The whole mechanism, with a certificate that covers the table's own rows too. None is one cell."""
