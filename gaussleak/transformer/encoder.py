@@ -21,13 +21,14 @@ BLOCK_ENTRIES = 2**20
 class Encoder:
     """A row's point, or what `task` predicts from it, falls in one cell of each quantizer.
 
-    The quantizers go by the row's label, or by the `posterior` of it if there is one. A mechanism that is
-    fitted today has one quantizer, whose output k is codeword k, and no `matrix`. In one from a version 1 file,
-    `matrix` has a row for each quantizer, class and cell, and the sum of a row's rows is its odds.
+    The quantizers go by the row's label, or by the `posterior` of it if there is one. A new mechanism has one
+    quantizer, whose output k is codeword k, and no `matrix`. In one from a version 1 file, `matrix` has a row
+    for each quantizer, class and cell, and a table's row has the sum of those that it falls in for its odds.
     """
 
     schema: Schema
     task: Predictor | None
+    dither: float
     posterior: Predictor | None
     quantizers: tuple[Quantizer, ...]
     matrix: sparse.csr_array | None
@@ -78,7 +79,7 @@ class Encoder:
             rows = slice(first, first + step)
             points = canonical_points(self.schema, values[rows])
             classes = self.posterior.predict(points) if self.posterior else labels[rows]
-            scores = task_scores(self.task.predict(points)) if self.task else points
+            scores = task_scores(self.task.predict(points), points, self.dither) if self.task else points
             yield rows, [quantizer.cells(scores, classes) for quantizer in self.quantizers]
 
     def _odds(self, cells: list[IntArray], labels: IntArray) -> sparse.csr_array:

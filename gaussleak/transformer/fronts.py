@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.transformer.candidates import FEWEST_PEOPLE, Candidate, path
+from gaussleak.transformer.candidates import FEW_CELLS, FEWEST_PEOPLE, Candidate, path
 from gaussleak.transformer.grouping import grouped
 from gaussleak.transformer.sample import Sample
 
@@ -32,9 +32,9 @@ def front_for_limit(
     found, sure = list(grouped(sample, snap, rng)), limit - SURE * unit
     for size in reversed(_sizes(sample)):
         floor, has_sure = sample.even_floor(size), any(candidate.forecast < sure for candidate in found)
-        hopeless = size > most or floor > limit + unit
-        # Two cells are always tried, to the end, as the last resort.
-        if size > 2 and (hopeless or (stalled >= PATIENCE and (has_sure or floor > sure))):
+        # Past the best size, a smaller one is tried only to fall back on. Two cells are the last resort.
+        needless = stalled >= PATIENCE and (has_sure or (floor > sure and size > FEW_CELLS // 2))
+        if size > 2 and (size > most or floor > limit + unit or needless):
             continue
         for step, candidate in enumerate(path(sample, size, limit if size > 2 else 0, snap, rng)):
             found.append(candidate)

@@ -34,6 +34,9 @@ TASK_CELLS, MOST_CELLS = 16, 256
 # The default limit is this many times chance, or what this many cells that reveal nothing can expect.
 DEFAULT_ODDS = 1.1
 DEFAULT_CELLS = 4
+# The most dither, in standard deviations of the scores. It sets in between these shares of explained variance.
+DITHER = 0.35
+CERTAINTY = (0.6, 0.8)
 
 
 class Search:
@@ -68,17 +71,23 @@ class Search:
         self.held_out = slice(len(fitting), None)
         scores: Vectors = self.points[: len(fitting)]
         self.task = self.posterior = posteriors = None
+        self.dither = 0.0
         if not sees_label:
             indicators = np.where(labels[:, None] < 0, np.nan, labels[:, None] == np.arange(classes))
             self.posterior, posteriors = self._learn(indicators, people, LABEL_ROUNDS)
         if y is not None and (targets := task_targets(y, fitting)) is not None:
             self.task, predictions = self._learn(targets, people, TASK_ROUNDS)
-            scores = task_scores(predictions)
+            self.dither = _dither(predictions)
+            scores = task_scores(predictions, self.points[: len(fitting)], self.dither)
         self.sample = Sample(
             scores, labels, posteriors, 1 / np.bincount(people)[people], len(held_out) // classes
         )
         # What the finished mechanism makes of the rows that are used, fitting and held out.
-        self.scores = task_scores(self.task.predict(self.points)) if self.task else self.points
+        self.scores = (
+            task_scores(self.task.predict(self.points), self.points, self.dither)
+            if self.task
+            else self.points
+        )
         self.classes = self.posterior.predict(self.points) if self.posterior else rows.labels[self.used]
 
     @property
@@ -150,17 +159,19 @@ class Search:
         cells, weights = quantizer.cells(self.scores, self.classes), np.ones(len(self.used))
         weights[: len(self.sample.weights)] = self.sample.weights
         centres = quantizer.centres[np.unique(quantizer.outputs, return_index=True)[1]]
-        rows = self.points, self.scores, centres, cells, weights
-        return (
-            task_codewords(self.schema, *rows) if self.task else self.schema.codewords(cell_means(*rows)[0])
-        )
+        if not self.task:
+            return self.schema.codewords(cell_means(self.points, self.points, centres, cells, weights)[0])
+        scores = task_scores(self.task.predict(self.points), self.points, dither=0)
+        return task_codewords(self.schema, self.points, scores, centres, cells, weights)
 
     def _mechanism(self, candidate: Candidate | None, bound: float) -> TableMechanism:
         """The whole mechanism, with a certificate that covers the table's own rows too. None is one cell."""
         classes, labels = len(self.rows.classes), self.rows.labels
         single = Quantizer(np.zeros((1, self.scores.shape[1])), np.zeros((classes, 1)), np.zeros(1, np.intp))
         quantizer, schema = candidate.quantizer if candidate else single, self.schema.measured_on(self.values)
-        encoder = Encoder(schema, self.task, self.posterior, (quantizer,), None, self._codewords(quantizer))
+        encoder = Encoder(
+            schema, self.task, self.dither, self.posterior, (quantizer,), None, self._codewords(quantizer)
+        )
         rows = slice(None) if self.posterior else labels >= 0
         drawn = encoder.draw(self.values[rows], labels[rows], None)
         law, counts = encoder.law(drawn, labels[rows], classes), np.bincount(labels[labels >= 0])
@@ -173,3 +184,13 @@ class Search:
             _law=law,
             _people=len(np.unique(self.rows.people)),
         )
+
+
+def _dither(predictions: FloatArray) -> float:
+    if predictions.shape[1] == 1:
+        return 0.0
+    shares = predictions.mean(axis=0)
+    explained = predictions.var(axis=0).sum() / (shares @ (1 - shares))
+    return float(
+        np.interp(explained, CERTAINTY, (0, DITHER)) * math.sqrt(np.sqrt(predictions).var(axis=0).sum())
+    )

@@ -44,6 +44,7 @@ def save(mechanism: dict[str, Any], path: str | Path) -> None:
         "version": VERSION,
         "certified_balanced_accuracy": mechanism["certified_balanced_accuracy"],
         "distortion": mechanism["distortion"],
+        "dither": encoder.dither,
         "people": mechanism["_people"],
         "private": asdict(mechanism["_classes"]),
         "columns": [
@@ -119,7 +120,7 @@ def _migrate(header: dict[str, Any], arrays: dict[str, Any]) -> None:
             column["has_missing"] = column.pop("has_gaps")
     combinations = [[code] for code in range(len(header["classes"]))]
     private = {"names": [header["private"]], "labels": [header["classes"]], "edges": [[]]}
-    header |= {"private": private | {"combinations": combinations}, "people": 0}
+    header |= {"private": private | {"combinations": combinations}, "people": 0, "dither": 0}
     shares, blocks = checks.distribution("shares", arrays["shares"]), []
     for m, share in enumerate(shares):
         arrays[f"quantizers/{m}/centres"] = arrays[f"channels/{m}/centres"]
@@ -170,7 +171,15 @@ def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -
         _require(np.allclose([sum(map(np.min, totals)), sum(map(np.max, totals))], 1) and not posterior)
     else:
         _require(count == 1 and len(codewords) == quantizers[0].outputs.max() + 1)
-    encoder = Encoder(schema, task, posterior, tuple(quantizers), matrix, codewords)
+    encoder = Encoder(
+        schema,
+        task,
+        checks.nonnegative("dither", header["dither"]),
+        posterior,
+        tuple(quantizers),
+        matrix,
+        codewords,
+    )
     # Arrays that do not fit together fail here, and not on someone's rows.
     encoder.probabilities(codewords[:1], np.zeros(1, np.intp))
     prior, law = checks.distribution("prior", arrays["prior"]), checks.distribution("law", arrays["law"], 2)

@@ -147,6 +147,15 @@ def test_a_few_large_groups_of_equal_rows_are_balanced_against_each_other():
     assert z.groupby(table.kind).kind.first().factorize()[0].tolist() == [0, 0, 1, 1]
 
 
+def test_a_task_that_is_certain_gives_up_just_a_share_of_its_rows():
+    """The task alone tells sex at 0.7, and all rows have one of two predictions."""
+    rng = np.random.default_rng(0)
+    male = rng.random(4000) < 0.5
+    y = rng.random(4000) < 0.3 + 0.4 * male
+    table = pd.DataFrame({"score": y + rng.normal(0, 0.01, 4000), "trousers": male, "male": male})
+    assert attack(gl.TablePrivatizer("male", max_balanced_accuracy=0.6).fit_transform(table, y), y) > 0.72
+
+
 def test_many_classes_of_label_and_of_task_on_dense_rows():
     rng = np.random.default_rng(0)
     c, y = rng.integers(25, size=6000), rng.integers(4, size=6000)
