@@ -19,7 +19,7 @@ from gaussleak.inputs.spelling import tidy
 from gaussleak.tables.columns import as_numbers, column_kind
 from gaussleak.tables.dates import compact_dates
 
-Points: TypeAlias = NDArray[np.float32]
+PointArray: TypeAlias = NDArray[np.float32]
 
 # A rarer category, or level of a number, could point to its few owners and is never released.
 FEWEST_OWNERS = 5
@@ -75,7 +75,7 @@ class Number:
     def fit(cls, column: pd.Series, weight: float, fewest_owners: int) -> tuple["Number", pd.Series]:
         examples, dates, zone = column.iloc[:0], compact_dates(column), _zone_of_midnights(column)
         column = column if dates is None else dates
-        values = _bounded_numbers(_clock_times(column, zone))
+        values = bounded_numbers(_clock_times(column, zone))
         has_missing = bool(np.isnan(values).any())
         known = np.zeros(1) if np.isnan(values).all() else values[~np.isnan(values)]
         grids = TIME_GRIDS if column_kind(column) == "time" else NUMBER_GRIDS
@@ -127,13 +127,13 @@ class Number:
         kind, timed = column_kind(column), self.is_time
         if kind == "category" or ((kind == "time") != timed and self.form != "empty"):
             raise ValueError(f"column {column.name!r} must hold {'times' if timed else 'numbers'}, as before")
-        return _bounded_numbers(_clock_times(column, self.zone))
+        return bounded_numbers(_clock_times(column, self.zone))
 
     def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
         change = np.square((old - new) / self.spread)
         return np.where(np.isnan(change), np.isnan(old) != np.isnan(new), change)
 
-    def embed(self, values: FloatArray, out: Points) -> None:
+    def embed(self, values: FloatArray, out: PointArray) -> None:
         missing, stretch = np.isnan(values), math.sqrt(self.weight)
         out[:, 0] = stretch * np.where(missing, 0, (values - self.mean) / self.scale).clip(
             -FURTHEST, FURTHEST
@@ -221,7 +221,7 @@ class Category:
     def cost(self, old: FloatArray, new: FloatArray) -> FloatArray:
         return (old != new).astype(float)
 
-    def embed(self, values: FloatArray, out: Points) -> None:
+    def embed(self, values: FloatArray, out: PointArray) -> None:
         known = np.flatnonzero(values >= 0)
         out[known, values[known].astype(np.intp)] = AXIS * math.sqrt(self.weight)
 
@@ -278,7 +278,8 @@ def _stride(steps: FloatArray) -> int:
     return max(1, int(np.gcd.reduce(np.diff(np.round(steps)).astype(np.int64))))
 
 
-def _bounded_numbers(column: pd.Series) -> FloatArray:
+def bounded_numbers(column: pd.Series) -> FloatArray:
+    """A column as floats. Infinite and huge numbers are refused."""
     values = as_numbers(column)
     if (huge := abs(values) > LARGEST).any():
         raise ValueError(
@@ -286,6 +287,9 @@ def _bounded_numbers(column: pd.Series) -> FloatArray:
             "make the value missing"
         )
     return values
+
+
+_bounded_numbers = bounded_numbers
 
 
 def _without_other_levels(values: pd.Series) -> pd.Series:

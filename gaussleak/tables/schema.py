@@ -9,7 +9,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.tables.columns import column_kind
-from gaussleak.tables.encoding import FEWEST_OWNERS, LARGEST, MOST_CATEGORIES, Category, Number, Points
+from gaussleak.tables.encoding import FEWEST_OWNERS, LARGEST, MOST_CATEGORIES, Category, Number, PointArray
 from gaussleak.tables.validation import check_distinct, column_weights
 
 MOST_WIDTH = 5000
@@ -93,17 +93,17 @@ class Schema:
             total += column.weight * column.cost(old[:, j], new[:, j])
         return total / len(self.columns)
 
-    def points(self, values: FloatArray) -> Points:
+    def points(self, values: FloatArray) -> PointArray:
         points = np.zeros((len(values), self.width), dtype=np.float32)
         for j, (column, span) in enumerate(self.spans()):
             column.embed(values[:, j], points[:, span])
         return points
 
-    def snap(self, centres: FloatArray | Points) -> Points:
+    def snap(self, centres: FloatArray | PointArray) -> PointArray:
         """The valid rows nearest to averages of points, as points."""
         return self.points(self._centres(centres))
 
-    def codewords(self, centres: FloatArray | Points) -> FloatArray:
+    def codewords(self, centres: FloatArray | PointArray) -> FloatArray:
         """The same as values, rounded as the columns' types will round them."""
         codewords = self._centres(centres)
         for j, (column, examples) in enumerate(zip(self.columns, self.examples, strict=True)):
@@ -111,7 +111,7 @@ class Schema:
                 codewords[:, j] = column.values(column.decode(codewords[:, j], examples))
         return codewords
 
-    def _centres(self, centres: FloatArray | Points) -> FloatArray:
+    def _centres(self, centres: FloatArray | PointArray) -> FloatArray:
         return np.column_stack(
             [column.centre(centres[:, span].astype(float)) for column, span in self.spans()]
         )

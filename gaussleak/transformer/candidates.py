@@ -15,7 +15,7 @@ from sklearn.cluster import kmeans_plusplus
 
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.transformer.quantizer import Quantizer
-from gaussleak.transformer.sample import Sample
+from gaussleak.transformer.sample import FittingSample
 
 # A cell holds at least this many fitting people, so that no one's row comes out as itself.
 FEWEST_PEOPLE = 10
@@ -43,10 +43,10 @@ class Candidate:
     forecast: float
 
 
-class Guesses:
+class MixedGuesses:
     """The attacker's mixed guess of the class in each cell, which climbs its gradient at adaptive rates."""
 
-    def __init__(self, sample: Sample, size: int) -> None:
+    def __init__(self, sample: FittingSample, size: int) -> None:
         self.sample, self.prior = sample, (sample.counts / sample.counts.sum())[:, None]
         self.odds = self.prior.repeat(size, axis=1)
         self.rates, self.moves = np.ones_like(self.odds), np.zeros_like(self.odds)
@@ -70,7 +70,11 @@ class Guesses:
 
 
 def path(
-    sample: Sample, size: int, aim: float, snap: Callable[[FloatArray], FloatArray], rng: np.random.Generator
+    sample: FittingSample,
+    size: int,
+    aim: float,
+    snap: Callable[[FloatArray], FloatArray],
+    rng: np.random.Generator,
 ) -> Iterator[Candidate]:
     """Quantizers of up to `size` cells, from the least error to the least leakage.
 
@@ -79,7 +83,7 @@ def path(
     points, weights = sample.points.astype(np.float32, copy=False), sample.weights
     posteriors = None if sample.posteriors is None else sample.posteriors.astype(np.float32)
     centres = kmeans_plusplus(points[: 20 * size + 1000], size, random_state=int(rng.integers(2**31)))[0]
-    guesses, rows = Guesses(sample, size), np.arange(len(points) + 1)
+    guesses, rows = MixedGuesses(sample, size), np.arange(len(points) + 1)
     second_moment = np.average(np.vecdot(points, points), weights=weights)
     multiplier, growth, before, step = MULTIPLIERS[0], GROWTH[1], 1.0, -LLOYD_STEPS
     while multiplier < MULTIPLIERS[1]:

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.tables.encoding import Number, Points
+from gaussleak.tables.encoding import Number, PointArray
 from gaussleak.tables.schema import Schema
 from gaussleak.transformer.candidates import FEWEST_PEOPLE
 from gaussleak.transformer.quantizer import Vectors
@@ -17,7 +17,7 @@ MOST_TRIES = 2000
 
 
 def cell_means(
-    points: Points, scores: Vectors, centres: FloatArray, cells: IntArray, weights: FloatArray
+    points: PointArray, scores: Vectors, centres: FloatArray, cells: IntArray, weights: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The mean point and score of each cell. A thin cell takes in the rows whose scores are nearest."""
     means = []
@@ -31,7 +31,12 @@ def cell_means(
 
 
 def task_codewords(
-    schema: Schema, points: Points, scores: Vectors, centres: FloatArray, cells: IntArray, weights: FloatArray
+    schema: Schema,
+    points: PointArray,
+    scores: Vectors,
+    centres: FloatArray,
+    cells: IntArray,
+    weights: FloatArray,
 ) -> FloatArray:
     """Different valid rows near the cells' means, from which a linear model can read the task's scores."""
     means, mean_scores = cell_means(points, scores, centres, cells, weights)

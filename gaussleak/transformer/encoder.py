@@ -9,16 +9,16 @@ import pandas as pd
 from scipy import sparse
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.tables.encoding import Number, Points
+from gaussleak.tables.encoding import Number, PointArray
 from gaussleak.tables.schema import Schema
-from gaussleak.transformer.predictor import Predictor, task_scores
+from gaussleak.transformer.predictor import StackedPredictor, task_scores
 from gaussleak.transformer.quantizer import Quantizer
 
 BLOCK_ENTRIES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class RowEncoder:
     """A row's point, or what `task` predicts from it, falls in one cell of each quantizer.
 
     The quantizers go by the row's label, or by the `posterior` of it if there is one. A new mechanism has one
@@ -27,9 +27,9 @@ class Encoder:
     """
 
     schema: Schema
-    task: Predictor | None
+    task: StackedPredictor | None
     dither: float
-    posterior: Predictor | None
+    posterior: StackedPredictor | None
     quantizers: tuple[Quantizer, ...]
     matrix: sparse.csr_array | None
     codewords: FloatArray
@@ -92,7 +92,7 @@ class Encoder:
         return odds
 
 
-def canonical_points(schema: Schema, values: FloatArray) -> Points:
+def canonical_points(schema: Schema, values: FloatArray) -> PointArray:
     """Points that are the same whether the numbers came in single or in double precision."""
     # Single precision would blur a column whose values are close together for their size.
     narrow = [

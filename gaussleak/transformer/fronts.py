@@ -11,7 +11,7 @@ import numpy as np
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.transformer.candidates import FEW_CELLS, FEWEST_PEOPLE, Candidate, path
 from gaussleak.transformer.grouping import grouped
-from gaussleak.transformer.sample import Sample
+from gaussleak.transformer.sample import FittingSample
 
 SIZES = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768)
 # In standard errors: a forecast this far below a limit all but surely passes, and this far above it fails.
@@ -21,7 +21,7 @@ PATIENCE = 2
 
 
 def front_for_limit(
-    sample: Sample,
+    sample: FittingSample,
     limit: float,
     most: int,
     snap: Callable[[FloatArray], FloatArray],
@@ -49,7 +49,7 @@ def front_for_limit(
 
 
 def front_for_error(
-    sample: Sample,
+    sample: FittingSample,
     error: float,
     snap: Callable[[FloatArray], FloatArray],
     rng: np.random.Generator,
@@ -69,7 +69,7 @@ def front_for_error(
     return [candidate for candidate in front if candidate.error <= error] or front[-1:]
 
 
-def _sizes(sample: Sample) -> list[int]:
+def _sizes(sample: FittingSample) -> list[int]:
     return [size for size in SIZES if size * FEWEST_PEOPLE <= sample.weights.sum() and sample.variance > 0]
 
 

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.transformer.candidates import FEWEST_PEOPLE, MULTIPLIERS, Candidate, path
 from gaussleak.transformer.quantizer import Vectors
-from gaussleak.transformer.sample import Sample
+from gaussleak.transformer.sample import FittingSample
 
 CELLS = 24
 STEPS = 40
@@ -29,7 +29,7 @@ def people_alike(points: Vectors, weights: FloatArray) -> FloatArray:
 
 
 def grouped(
-    sample: Sample, snap: Callable[[FloatArray], FloatArray], rng: np.random.Generator
+    sample: FittingSample, snap: Callable[[FloatArray], FloatArray], rng: np.random.Generator
 ) -> Iterator[Candidate]:
     """Groupings of one fine quantizer's cells, from the least error to the least leakage."""
     others = np.average(people_alike(sample.points, sample.weights) - 1, weights=sample.weights)

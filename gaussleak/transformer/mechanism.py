@@ -18,7 +18,7 @@ from gaussleak.tables.private import find_columns
 from gaussleak.tables.seeding import keyed_generator
 from gaussleak.transformer import certificate, new_rows, storage
 from gaussleak.transformer.classes import UNLABELLED, Classes
-from gaussleak.transformer.encoder import Encoder
+from gaussleak.transformer.encoder import RowEncoder
 from gaussleak.transformer.result import AppliedTable
 
 
@@ -50,7 +50,7 @@ class TableMechanism(ExactMechanism):
     certified_balanced_accuracy: float
     distortion: float
     _classes: Classes
-    _encoder: Encoder
+    _encoder: RowEncoder
     _prior: FloatArray
     _law: FloatArray
     # The people in the fitted table, or 0 where a version 1 file does not say.

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from gaussleak.inputs.arrays import FloatArray
-from gaussleak.tables.encoding import Points
+from gaussleak.tables.encoding import PointArray
 from gaussleak.transformer.quantizer import RESOLUTION, fixed_point
 from gaussleak.transformer.trees import Trees
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class StackedPredictor:
     """Class probabilities, or with one output a standardised number, from a row's point.
 
     The score is `clip(point, ±reach) @ slopes + intercept`, plus the trees of `point @ features`. With two
@@ -26,7 +26,7 @@ class Predictor:
     features: FloatArray
     trees: Trees | None
 
-    def predict(self, points: Points) -> FloatArray:
+    def predict(self, points: PointArray) -> FloatArray:
         scores = fixed_point(points.clip(-self.reach, self.reach)) @ fixed_point(self.slopes) + self.intercept
         if self.trees:
             # Each feature has one term that is not zero, so the order of the sum does not matter.
@@ -34,7 +34,7 @@ class Predictor:
         return link(scores)
 
 
-def task_scores(predictions: FloatArray, points: Points, dither: float) -> FloatArray:
+def task_scores(predictions: FloatArray, points: PointArray, dither: float) -> FloatArray:
     """Where a row lies for the task. Roots of probabilities make the distance Hellinger's.
 
     A hash of the row moves each score by up to `dither`, so that a cell can take a share of the rows whose

@@ -14,7 +14,7 @@ NOISE_DRAWS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class FittingSample:
     """The fitting rows. The `weights` of a person's rows sum to 1, and a label of -1 is unknown.
 
     `posteriors` is None if the mechanism sees the label. Each class has `held_out` people to certify on.

@@ -14,14 +14,14 @@ from gaussleak.tables.seeding import keyed_generator
 from gaussleak.transformer import certificate
 from gaussleak.transformer.candidates import FEWEST_PEOPLE, Candidate
 from gaussleak.transformer.codebook import cell_means, task_codewords
-from gaussleak.transformer.encoder import Encoder, canonical_points
+from gaussleak.transformer.encoder import RowEncoder, canonical_points
 from gaussleak.transformer.fronts import front_for_error, front_for_limit
 from gaussleak.transformer.grouping import people_alike
 from gaussleak.transformer.mechanism import TableMechanism
-from gaussleak.transformer.predictor import Predictor, task_scores
+from gaussleak.transformer.predictor import StackedPredictor, task_scores
 from gaussleak.transformer.quantizer import Quantizer, Vectors
 from gaussleak.transformer.rows import FitTable, task_targets
-from gaussleak.transformer.sample import Sample
+from gaussleak.transformer.sample import FittingSample
 from gaussleak.transformer.stacking import FOLDS, fit_predictor
 
 MOST_FITTING_ROWS = 100_000
@@ -34,7 +34,8 @@ TASK_CELLS, MOST_CELLS = 16, 256
 # The default limit is this many times chance, or what this many cells that reveal nothing can expect.
 DEFAULT_ODDS = 1.1
 DEFAULT_CELLS = 4
-# The most dither, in standard deviations of the scores. It sets in between these shares of explained variance.
+# The most dither, in standard deviations of the scores. It sets in as the share of the task's
+# variance that they explain rises through this range.
 DITHER = 0.35
 CERTAINTY = (0.6, 0.8)
 
@@ -79,7 +80,7 @@ class Search:
             self.task, predictions = self._learn(targets, people, TASK_ROUNDS)
             self.dither = _dither(predictions)
             scores = task_scores(predictions, self.points[: len(fitting)], self.dither)
-        self.sample = Sample(
+        self.sample = FittingSample(
             scores, labels, posteriors, 1 / np.bincount(people)[people], len(held_out) // classes
         )
         # What the finished mechanism makes of the rows that are used, fitting and held out.
@@ -141,7 +142,9 @@ class Search:
         """Without a task, a centre is a valid row."""
         return means if self.task else self.schema.snap(means).astype(float)
 
-    def _learn(self, targets: FloatArray, people: IntArray, rounds: int) -> tuple[Predictor, FloatArray]:
+    def _learn(
+        self, targets: FloatArray, people: IntArray, rounds: int
+    ) -> tuple[StackedPredictor, FloatArray]:
         points, seed = self.points[: len(targets)], int(self.rng.integers(2**31))
         predictor, predictions = fit_predictor(self.schema, points, targets, people % FOLDS, rounds, seed)
         # The folds would spread equal rows over several cells, which the finished predictor cannot.
@@ -169,7 +172,7 @@ class Search:
         classes, labels = len(self.rows.classes), self.rows.labels
         single = Quantizer(np.zeros((1, self.scores.shape[1])), np.zeros((classes, 1)), np.zeros(1, np.intp))
         quantizer, schema = candidate.quantizer if candidate else single, self.schema.measured_on(self.values)
-        encoder = Encoder(
+        encoder = RowEncoder(
             schema, self.task, self.dither, self.posterior, (quantizer,), None, self._codewords(quantizer)
         )
         rows = slice(None) if self.posterior else labels >= 0

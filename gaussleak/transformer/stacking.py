@@ -12,9 +12,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import ThreadpoolController
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
-from gaussleak.tables.encoding import Category, Points
+from gaussleak.tables.encoding import Category, PointArray
 from gaussleak.tables.schema import Schema
-from gaussleak.transformer.predictor import Predictor, link
+from gaussleak.transformer.predictor import StackedPredictor, link
 from gaussleak.transformer.quantizer import fixed_point
 from gaussleak.transformer.trees import LEAVES, Trees
 
@@ -36,8 +36,8 @@ THREADS = ThreadpoolController()
 
 
 def fit_predictor(
-    schema: Schema, points: Points, targets: FloatArray, folds: IntArray, rounds: int, seed: int
-) -> tuple[Predictor, FloatArray]:
+    schema: Schema, points: PointArray, targets: FloatArray, folds: IntArray, rounds: int, seed: int
+) -> tuple[StackedPredictor, FloatArray]:
     """A predictor of `targets`, and what it would say of each row had that row's fold been left out.
 
     `targets` has a column of standardised numbers, or an indicator for each class. Rows of NaN are unknown.
@@ -66,7 +66,7 @@ def fit_predictor(
         trees = trees.subset(np.flatnonzero(shrunk)) if shrunk.any() else None
     slopes *= weights[0]
     centred = intercept - x[known].mean(axis=0) @ slopes
-    predictor = Predictor(reach, slopes / stretch[:, None], centred, features, trees)
+    predictor = StackedPredictor(reach, slopes / stretch[:, None], centred, features, trees)
     return predictor, link(np.tensordot(weights, parts, 1) + intercept)
 
 
@@ -89,7 +89,7 @@ def _ridge(x: FloatArray, targets: FloatArray, known: np.ndarray, folds: IntArra
 
 
 def _boost(
-    schema: Schema, points: Points, targets: FloatArray, rounds: int, seed: int
+    schema: Schema, points: PointArray, targets: FloatArray, rounds: int, seed: int
 ) -> tuple[FloatArray, Trees]:
     features, classes = _tree_features(schema, points, targets), targets.shape[1]
     x = points @ features
@@ -115,7 +115,7 @@ def _boost(
     return features, trees
 
 
-def _tree_features(schema: Schema, points: Points, targets: FloatArray) -> FloatArray:
+def _tree_features(schema: Schema, points: PointArray, targets: FloatArray) -> FloatArray:
     """A matrix that takes points to what trees split on: numbers, and categories by their mean target."""
     totals, features = points.T @ (targets - targets.mean(axis=0)).astype(np.float32), []
     for column, span in schema.spans():

@@ -18,8 +18,8 @@ from gaussleak.inputs import checks
 from gaussleak.tables.encoding import Category, Number
 from gaussleak.tables.schema import Schema
 from gaussleak.transformer.classes import Classes
-from gaussleak.transformer.encoder import Encoder
-from gaussleak.transformer.predictor import Predictor
+from gaussleak.transformer.encoder import RowEncoder
+from gaussleak.transformer.predictor import StackedPredictor
 from gaussleak.transformer.quantizer import Quantizer
 from gaussleak.transformer.trees import LEAVES, Trees
 
@@ -38,7 +38,7 @@ MISSHAPEN = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 def save(mechanism: dict[str, Any], path: str | Path) -> None:
     """Write the fields of a `TableMechanism`."""
-    encoder: Encoder = mechanism["_encoder"]
+    encoder: RowEncoder = mechanism["_encoder"]
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -171,7 +171,7 @@ def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -
         _require(np.allclose([sum(map(np.min, totals)), sum(map(np.max, totals))], 1) and not posterior)
     else:
         _require(count == 1 and len(codewords) == quantizers[0].outputs.max() + 1)
-    encoder = Encoder(
+    encoder = RowEncoder(
         schema,
         task,
         checks.nonnegative("dither", header["dither"]),
@@ -197,7 +197,7 @@ def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -
     }
 
 
-def _predictor(arrays: dict[str, Any], role: str) -> Predictor | None:
+def _predictor(arrays: dict[str, Any], role: str) -> StackedPredictor | None:
     if f"{role}/slopes" not in arrays:
         return None
     reach, slopes, intercept, features = (
@@ -208,7 +208,7 @@ def _predictor(arrays: dict[str, Any], role: str) -> Predictor | None:
         columns, thresholds, left, leaves = (arrays[f"{role}/trees/{name}"] for name in TREE_ARRAYS)
         _require(checks.finite("leaves", leaves).shape == (len(columns), LEAVES))
         trees = Trees(columns, thresholds, left, leaves, len(intercept) if len(intercept) > 2 else 1)
-    return Predictor(reach, slopes, intercept, features, trees)
+    return StackedPredictor(reach, slopes, intercept, features, trees)
 
 
 def _tuples(value: Any) -> Any:

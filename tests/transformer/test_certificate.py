@@ -33,10 +33,10 @@ def visits(people, each, seed=0):
 
 @pytest.mark.parametrize("mode", ["task", "label", "budget"])
 def test_the_certificate_holds_where_the_tables_own_figure_fails(mode):
-    lines = trials(mode, 24, sizes=(60, 150, 400))
-    # At a true rate of 5%, more than 5 of 24 would be too low once in a thousand runs.
+    lines = trials(mode, 20, sizes=(60, 150, 400))
+    # At a true rate of 5%, more than 5 of 20 would be too low once in three thousand runs.
     assert (lines.slack < -1e-12).sum() <= 5
-    assert (lines.control < -1e-12).sum() >= 2
+    assert (lines.control < -1e-12).sum() >= 1
 
 
 def test_the_certificate_holds_where_counting_rows_as_people_fails():

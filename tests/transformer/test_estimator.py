@@ -224,7 +224,9 @@ def test_every_kind_of_column_comes_out_valid():
     )
     z = gl.TablePrivatizer("sex").fit_transform(table, table.score)
     assert z.dtypes.equals(table.dtypes.drop("sex"))
-    assert pd.to_datetime(z.digits, format="%Y%m%d").between(table.day.min(), table.day.max()).all()
+    assert (
+        pd.to_datetime(z.digits.astype(str), format="%Y%m%d").between(table.day.min(), table.day.max()).all()
+    )
     assert z.day.dt.normalize().equals(z.day)
     assert z.constant.eq(1.5).all()
     assert z["empty"].isna().all()
