@@ -78,7 +78,7 @@ class ContinuousMechanism(ExactMechanism):
 
         The batch is first tested against the model. Whatever is moved by its label is then blurred, so that
         no rounding can name the class. The blur leaves each class's law, and so the leakage, as it was. It
-        adds about a millionth to the distortion, and in a small batch up to 1%.
+        adds at most 1% to the distortion: as much as 1.5 more rows would, and 0.1% with several columns.
 
         Parameters
         ----------
@@ -149,6 +149,6 @@ class ContinuousMechanism(ExactMechanism):
         check_size(rows, spreads)
         scales, shares = np.full(len(spreads), COARSE), np.zeros(len(spreads))
         if labels is not None and self.sees_label and self.distortion > 0:
-            scales, shares = blur_shares(spreads, self._reach, self.distortion, labels)
+            scales, shares = blur_shares(self.model, self._reach, self.distortion, labels)
         check_batch(self.model, rows, labels, scales, rng)
         return shares

@@ -155,6 +155,8 @@ class ContinuousModel(Model):
     _row_shape: tuple[int, ...] = ()
     # Whether the rows of a fit were too few to estimate every direction's variance.
     _underdetermined: bool = False
+    # The widest blur that is applied in any case, as a share of the spread.
+    _widest_blur = 0.3
 
     @abstractmethod
     def _scores(self, x: FloatArray, codes: IntArray) -> FloatArray:

@@ -57,6 +57,13 @@ def test_a_fit_does_not_excuse_skewed_data():
         closing(x, C).privatize(x, C, rng=0)
 
 
+def test_mild_skews_in_opposite_directions_add_up():
+    law, c = stats.skewnorm(2.7), np.arange(1000) % 2
+    noise = (law.ppf((np.arange(1000) // 2 + 0.5) / 500) - law.mean()) / law.std()
+    with pytest.raises(ValueError, match="another shape"):
+        SHIFT.privatize((2 * c - 1) * (3 + noise), c, rng=0)
+
+
 def unit(x, order=2):
     return x / np.linalg.norm(x, order, axis=1, keepdims=True)
 
@@ -86,6 +93,41 @@ def test_tied_columns_are_refused(fault, columns):
     x = JOINT_FAULTS[fault](rng.normal(size=(len(C), columns)) + 0.2 * (C[:, None] - 0.5), C, rng)
     with pytest.raises(ValueError, match="do not follow the model"):
         closing(x, C).privatize(x, C, rng=rng)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(600, 20), (3000, 80)])
+def test_a_dot_product_of_many_columns_is_refused(rows, columns):
+    rng, c = np.random.default_rng(0), np.arange(rows) % 2
+    x = rng.normal(size=(rows, columns)) + 0.1 * c[:, None]
+    x = np.c_[x, np.sum(x[:, ::2] * x[:, 1::2], axis=1)]
+    with pytest.raises(ValueError, match="do not follow the model"):
+        closing(x, c).privatize(x, c, rng=rng)
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+@pytest.mark.parametrize(("columns", "rounded"), [(3, 3), (8, 1), (16, 16)])
+def test_whole_numbers_behind_a_rotation_are_refused(columns, rounded, precision):
+    rng, c = np.random.default_rng(0), C[:400]
+    x = rng.normal(50 + 3 * c[:, None], 12, (len(c), columns))
+    rotation = stats.ortho_group.rvs(columns, random_state=rng) / 12
+    smooth = (x @ rotation).astype(precision)
+    assert closing(smooth, c).privatize(smooth, c, rng=rng).shape == x.shape
+    x[:, :rounded] = x[:, :rounded].round()
+    x = (x @ rotation).astype(precision)
+    with pytest.raises(ValueError, match="a mix of the columns of x is rounded to a grid"):
+        closing(x, c).privatize(x, c, rng=rng)
+
+
+def test_a_noisy_grid_that_small_batches_conceal_is_hidden():
+    rng, step, c = np.random.default_rng(0), 2 / 8.5, C[:200]
+    shift = gl.optimal_affine(gl.BinaryGaussian(0.5, 0, 2, 1), 1)
+    batches = step * rng.normal(np.round(rng.normal(2 * c, 1, (25, 200)) / step), 0.35)
+
+    def attack(**keywords):
+        z = np.array([shift.privatize(x, c, rng=rng, **keywords) for x in batches])
+        return np.mean((np.cos(2 * np.pi * (z + 1) / step) > np.cos(2 * np.pi * (z - 1) / step)) == c)
+
+    assert attack() < 0.525 < attack(guard=False)
 
 
 @pytest.mark.parametrize(
@@ -138,14 +180,14 @@ def test_the_blur_costs_next_to_nothing(n, seed, unit, offset):
     x, c = model.sample(n, rng=seed)
     shift = gl.AffineMechanism(model, unit, unit)
     blur = shift.privatize(x, c, rng=seed + 1) - shift.privatize(x, c, guard=False)
-    assert 0.5e-6 < np.mean(blur**2) / shift.distortion < 2 * max(1e-6, (400 / n**2) ** 2)
+    assert 0.75 < n * np.mean(blur**2) / shift.distortion < 2.5
 
 
 def test_a_blur_that_would_outweigh_the_distortion_is_refused():
     slight = gl.optimal_affine(MODEL, 1e-4)
     with pytest.raises(ValueError, match="too few to rule out a grid"):
         slight.privatize(X[:200], C[:200])
-    assert np.mean((slight.privatize(X, C, rng=1) - X) ** 2) == pytest.approx(1e-4, rel=0.002)
+    assert np.mean((slight.privatize(X, C, rng=1) - X) ** 2) == pytest.approx(1e-4, rel=0.01)
 
 
 def test_a_wide_column_that_barely_moves_is_barely_blurred():

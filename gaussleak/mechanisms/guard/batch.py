@@ -74,12 +74,9 @@ def findings(
         return
     scores = scores_under(model)
     # A fitted model stands both for itself and for any law within the error of its plain estimates.
-    if not model.fitted:
+    plain, error = model._plain, None if codes is None else model.fitted
+    if not model.fitted or _first(parameters(plain, scores_under(plain), error)):
         yield from parameters(model, scores, None)
-    elif _first(parameters(model, scores, None)):
-        yield from parameters(
-            model._plain, scores_under(model._plain), None if codes is None else model.fitted
-        )
 
     centred = {c: marginal.contrasts(group) for c, group in scores.items()}
     if together := not model.fitted or model.fitted.pooled:
@@ -95,7 +92,7 @@ def findings(
     yield grids.periods(standard, name, blur[columns])
     if len(columns) > 1 and codes is not None:
         yield ties([rows[:, columns] for rows in groups.values()])
-        yield from joint.gaussian(centred, rng)
+        yield from joint.gaussian(centred, blur[columns].min(), rng)
 
 
 def _shares(model: ContinuousModel, codes: IntArray) -> Finding:

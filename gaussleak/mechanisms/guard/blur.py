@@ -11,14 +11,18 @@ from scipy.special import bdtrc
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray, Real
 from gaussleak.mechanisms.guard.evidence import column_name, refusal
+from gaussleak.models.base import ContinuousModel
 
 # The blur that a batch needs, as a share of the spread, is this over the number of pairs within a class.
 BLUR_TIMES_PAIRS = 100
 # The tests read a random sample of the rows, split evenly among the classes.
 INSPECTED_ROWS = 2**17
-# As shares of the distortion: what the blur takes in any case, and what it may take at most.
-USUAL_COST, MOST_COST = 1e-6, 1e-2
-WIDEST_USUAL = 1e-3
+# A small batch can conceal a noisy grid, so the blur always costs as much as moving this many more rows.
+COST_IN_ROWS = 1.5
+# As shares of the distortion: the least cost where a grid may lie across columns, and the most in any case.
+JOINT_COST, MOST_COST = 1e-3, 1e-2
+# A wide blur would only smear a pile of equal values, so the tests look this closely all the same.
+FINEST_SOUGHT = 1e-3
 # Noise this many times wider than a column's move hides the move itself, grid or no grid.
 BLUR_IN_MOVES = 100
 
@@ -29,18 +33,19 @@ MOST_REPEATED = 0.01
 
 
 def blur_shares(
-    spreads: FloatArray, reach: Real, distortion: float, codes: IntArray
+    model: ContinuousModel, reach: Real, distortion: float, codes: IntArray
 ) -> tuple[FloatArray, FloatArray]:
     """As shares of each column's spread: the scale down to which grids are sought, and the blur.
 
     `reach` bounds how far each column moves by class. A batch whose blur would cost too much is refused.
     """
-    counts = np.bincount(codes)
+    spreads, counts = model._spreads, np.bincount(codes)
     counts = np.minimum(counts, INSPECTED_ROWS // np.count_nonzero(counts))
     needed, units = min(2 * BLUR_TIMES_PAIRS / np.sum(counts**2), 1), np.where(spreads > 0, spreads, np.inf)
-    usual = np.minimum(np.sqrt(USUAL_COST * distortion / len(spreads)) / units, WIDEST_USUAL)
-    scales = np.maximum(needed, usual)
-    shares = np.minimum(scales, BLUR_IN_MOVES * np.where(spreads > 0, reach, 0) / units)
+    cost = distortion * max(COST_IN_ROWS / len(codes), JOINT_COST * (len(spreads) > 1))
+    usual = np.minimum(np.sqrt(cost / len(spreads)) / units, model._widest_blur)
+    scales = np.maximum(needed, np.minimum(usual, FINEST_SOUGHT))
+    shares = np.minimum(np.maximum(needed, usual), BLUR_IN_MOVES * np.where(spreads > 0, reach, 0) / units)
     if np.sum((shares * spreads) ** 2) > MOST_COST * distortion and len(codes) < INSPECTED_ROWS:
         raise refusal(
             f"x has {len(codes)} rows, too few to rule out a grid: a blur wide enough to hide one would add "

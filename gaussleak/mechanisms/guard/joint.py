@@ -12,6 +12,8 @@ from scipy.special import chdtrc, fdtrc
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.mechanisms.guard import marginal
 from gaussleak.mechanisms.guard.evidence import Finding, positive_p, strongest
+from gaussleak.mechanisms.guard.lattices import lattice
+from gaussleak.mechanisms.guard.ties import quadratic_rule
 from gaussleak.models.base import Fit
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 THIN = 1e-5
 # A relation between columns is exact if it leaves less variance than this, as single precision does.
 FLAT = 1e-12
-MOST_SHAPE_VALUES = 2**20
+MOST_SHAPE_VALUES, MOST_PREDICTED = 2**20, 3000
 
 
 def against_model(
@@ -80,7 +82,7 @@ def _singular_values(centred: FloatArray, thin: np.ndarray, freedom: float) -> F
     )
 
 
-def gaussian(centred: dict[int, FloatArray], rng: np.random.Generator) -> Iterator[Finding]:
+def gaussian(centred: dict[int, FloatArray], blur: float, rng: np.random.Generator) -> Iterator[Finding]:
     """Tests that `contrasts` are Gaussian with one covariance, whichever it is.
 
     The directions come from the pooled scatter alone, which says nothing about a Gaussian sample's shape.
@@ -101,8 +103,13 @@ def gaussian(centred: dict[int, FloatArray], rng: np.random.Generator) -> Iterat
 
     yield marginal.equal_spreads(views, name)
     yield marginal.shape(marginal.standardised(views, rng, together=True), name)
+    whiten = axes / np.sqrt(variances + (len(variances) / n) ** 2)
+    principal, residuals = np.split(
+        np.concatenate([view[: MOST_PREDICTED // len(views)] for view in views.values()]), [len(variances)], 1
+    )
+    yield quadratic_rule(principal, residuals)
+    yield lattice([view[:, : len(variances)] for view in views.values()], blur)
     if len(centred) == 2:
-        whiten = axes / np.sqrt(variances + (len(variances) / n) ** 2)
         pairs = min(map(len, centred.values()))
         yield _equal_covariances(*(group[:pairs] @ whiten for group in centred.values()))
 

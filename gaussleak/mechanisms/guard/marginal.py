@@ -95,8 +95,12 @@ def shape(groups: dict[int, FloatArray], name: Name) -> Finding:
         counts = np.bincount(places.ravel(), minlength=len(log_ratios) * scores.shape[1])
         evidence.append(counts.reshape(-1, len(log_ratios)) @ log_ratios)
     labels, samples = [*groups, None], list(groups.values())
+    # Classes that lean different ways each take their own law, and pay for the choice.
+    best, laws = np.max(evidence, axis=2), log_ratios.shape[1]
+    apart = np.repeat(best.sum(axis=0)[:, None] - (len(best) - 1) * np.log(laws), laws, axis=1)
 
     def describe(row: int, column: int, _: int) -> str:
+        row = row if row < len(labels) else int(best[:, column].argmax())
         scores = np.concatenate([group[:, column] for group in samples[row : row + 1] or samples])
         scores = (scores - scores.mean()) / (scores.std() or 1)
         return (
@@ -104,7 +108,7 @@ def shape(groups: dict[int, FloatArray], name: Name) -> Finding:
             f"{np.mean(scores**3):.2g} and kurtosis of {np.mean(scores**4) - 3:.2g}"
         )
 
-    return strongest(np.exp(-np.maximum([*evidence, np.sum(evidence, axis=0)], 0)), describe)
+    return strongest(np.exp(-np.maximum([*evidence, np.sum(evidence, axis=0), apart], 0)), describe)
 
 
 @cache

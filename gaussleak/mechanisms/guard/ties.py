@@ -19,6 +19,8 @@ MOST_ROWS_A_CLASS = 3500
 MOST_FEATURES = 1600
 # All products are tried among this many columns. Of more, those of a few small groups are.
 MOST_MULTIPLIED, GROUPS, GROUP_SIZE = 30, 3, 5
+BLOCK, STAKES = 256, (0.15, 0.4, 0.9)
+TIED = "the columns of x are tied by a nonlinear rule, which a move would break"
 
 
 def ties(groups: list[FloatArray]) -> Finding:
@@ -33,8 +35,27 @@ def ties(groups: list[FloatArray]) -> Finding:
     for features in _feature_sets(_standard(rows), _standard(norms)):
         if features.shape[3] <= rows.shape[1] // 2:
             p_values.append(_steadier_p(_steadiest(features)))
-    text = "the columns of x are tied by a nonlinear rule, which a move would break"
-    return strongest(np.concatenate(p_values), lambda _: text)
+    return strongest(np.concatenate(p_values), lambda _: TIED)
+
+
+def quadratic_rule(rows: FloatArray, residuals: FloatArray) -> Finding:
+    """Whether products of uncorrelated columns predict a column's `residuals`, as for a dot product.
+
+    Each row is predicted from the rows before it, through a quadratic kernel, and we bet on the prediction.
+    A centred Gaussian row is as likely as its negative, which has the same prediction. So the bets are fair,
+    and the inverse of the winnings is a p-value.
+    """
+    rows, residuals = ((v / np.sqrt(np.mean(v**2, axis=0))).astype(np.float32) for v in (rows, residuals))
+    squares, predictions = np.sum(rows**2, axis=1) - rows.shape[1] / 2, np.zeros_like(residuals)
+    for start in range(0, len(rows), BLOCK):
+        block, known = slice(start, start + BLOCK), slice(start + BLOCK)
+        kernel = np.tril(
+            (rows[block] @ rows[known].T) ** 2 - squares[block, None] - squares[known], start - 1
+        )
+        predictions[block] = kernel @ residuals[known] / (np.linalg.norm(kernel, axis=1)[:, None] + 1e-9)
+    gains = np.tanh(predictions * residuals / 2)
+    winnings = np.array([np.log1p(stake * gains).sum(axis=0) for stake in STAKES])
+    return strongest(np.exp(-np.maximum(winnings, 0)), lambda *_: TIED)
 
 
 def _real_and_mixed(rows: FloatArray) -> FloatArray:
@@ -81,12 +102,14 @@ def _suspects(rows: FloatArray, norms: FloatArray) -> list[IntArray]:
 
 def _steadiest(features: FloatArray) -> FloatArray:
     """On the odd pairs, the sum of features that was steadiest in the real even pairs, beside the mixed."""
+    from scipy.linalg import eigh  # the closed forms need no linear algebra
+
     real, mixed = features[:, ::2].reshape(2, -1, features.shape[3]) - _learning(features).mean(axis=0)
-    variances, axes = np.linalg.eigh(mixed.T @ mixed + real.T @ real)
-    kept = variances > 1e-10 * variances[-1]
-    whiten = axes[:, kept] / np.sqrt(variances[kept])
-    real = real @ whiten
-    return features[:, 1::2] @ (whiten @ np.linalg.eigh(real.T @ real).eigenvectors[:, :1])
+    # The ridge passes over sums that are constant in both, such as linear relations.
+    scatter = real.T @ real + 1e-10 * (1 + np.vdot(real, real) + np.vdot(mixed, mixed)) * np.eye(
+        real.shape[1]
+    )
+    return features[:, 1::2] @ eigh(scatter, scatter + mixed.T @ mixed, subset_by_index=(0, 0))[1]
 
 
 def _steadier_p(values: FloatArray) -> FloatArray:

@@ -52,6 +52,7 @@ class Mixture(ContinuousModel):
     priors: Real
     laws: Sequence[Any]
     _laws: tuple[ScipyLaw, ...] = field(init=False)
+    _widest_blur = 1e-3  # in a heavy tail, a step in the scores is a leap in the values
 
     def __post_init__(self) -> None:
         priors = checks.distribution("priors", self.priors)
