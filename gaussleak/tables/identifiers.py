@@ -1,6 +1,5 @@
 """Columns that name people, and do not describe them."""
 
-import re
 from collections.abc import Hashable
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.tables.columns import as_numbers, column_kind
+from gaussleak.tables.vocabulary import names_an_attribute, names_people, read_as_names
 
 # Fewer different values than this are categories, however short the table.
 FEWEST_IDENTIFIERS = 10
@@ -21,39 +21,14 @@ UNIX_TIMES = (6.3e8, 2.2e9)
 MOST_DISAGREEMENT = (0.03, 0.1)
 LEAST_ODDS = 1e6
 
-_PERSON = (
-    "person|patient|subject|participant|respondent|individual|customer|client|user|employee|student|member"
-    "|applicant|author|speaker|donor"
-)
-_NUMBER = "id|identifier|no|nr|num|number|code|key|ref"
-_HEADER = re.compile(
-    rf"({_PERSON})?(first|last|full|given|family|sur|fore|user)?name|({_PERSON})({_NUMBER})?|[pu]?id|[ug]uid"
-    rf"|(ssn|mrn|nhs|passport|account|(tele)?phone)({_NUMBER})|ssn|mrn|seqn|(tele)?phone|email(address)?"
-)
-# An email address, a long run of digits, a hash, a phone or social security number, "Mr Lee", "patient 7".
-_CODE = re.compile(
-    r"\S@\S|\d{7}|\b[0-9a-f]{12,}\b|\d{3}\W{1,2}\d{2,3}\W\d{4}|\b(mrs?|ms|miss|dr)\.? \w"
-    rf"|^({_PERSON}|name|id)[\W_]*\d+$",
-    re.IGNORECASE,
-)
-_COMMON_NAME = re.compile(
-    r"\b(adam|ahmed|alex|ali|alice|amanda|amy|ana|andrew|angela|ann[ae]?|anthony|ashley|barbara|ben|bob|brian"
-    r"|carlos|carol|charles|chris|christopher|daniel|david|elena|elizabeth|emily|emma|eric|eva|fatima|frank"
-    r"|george|grace|hans|helen|henry|ivan|jack|james|jane|jason|jean|jennifer|jessica|john|jos[eé]|joseph"
-    r"|joshua|juan|julia|karen|kevin|laura|linda|lisa|luis|mar[ií]a|marie|mark|mary|matthew|melissa|michael"
-    r"|michelle|mohammed|nancy|olga|olivia|omar|patricia|paul|peter|priya|richard|robert|sarah?|sofia|steven"
-    r"|susan|thomas|tom|wei|william|brown|chen|davis|garc[ií]a|johnson|jones|khan|kim|kumar|lee|li|l[oó]pez"
-    r"|mart[ií]nez|miller|m[uü]ller|nguyen|patel|rossi|sato|silva|singh|smith|taylor|wang|williams|zhang)\b",
-    re.IGNORECASE,
-)
-
 
 def is_identifier(column: pd.Series) -> bool:
     """Whether a column looks like names, personal codes, free text or row numbers, repeated or not.
 
     The signs are a header such as `patient_id`; text in which most rows have a value of their own; values
     that read as names, addresses or codes; and whole numbers that count the rows, or are long and spread
-    without the thin tails of a measurement. `person_column` finds the repeating ones that show no such sign.
+    without the thin tails of a measurement. A header such as `price` or `city` overrules the last two.
+    `person_column` finds the repeating ones that show no such sign.
     """
     kind = column_kind(column)
     if kind not in ("category", "whole"):
@@ -62,19 +37,15 @@ def is_identifier(column: pd.Series) -> bool:
     counts = counts[counts > 0]
     if len(counts) < FEWEST_IDENTIFIERS:
         return False
-    if _HEADER.fullmatch(re.sub(r"[\W_]", "", str(column.name).casefold())):
-        return True
     rows, alone = counts.sum(), np.count_nonzero(counts == 1)
+    if names_people(column.name) or (kind == "category" and alone >= FEWEST_IDENTIFIERS and alone > rows / 2):
+        return True
+    if names_an_attribute(column.name):
+        return False
     if kind == "category":
-        return bool(alone >= FEWEST_IDENTIFIERS and alone > rows / 2) or _read_as_names(counts.index)
+        return read_as_names([str(value) for value in counts.index[:INSPECTED_VALUES]])
     values = np.sort(as_numbers(counts.index.to_series()))
     return bool(alone >= 0.9 * rows and values[-1] - values[0] < 2 * rows) or _long_codes(values)
-
-
-def _read_as_names(values: pd.Index) -> bool:
-    texts = [str(value) for value in values[:INSPECTED_VALUES]]
-    codes, names = (np.mean([bool(form.search(text)) for text in texts]) for form in (_CODE, _COMMON_NAME))
-    return bool(codes > 0.5 or names > 0.2)
 
 
 def _long_codes(values: FloatArray) -> bool:

@@ -21,6 +21,8 @@ IDENTIFIERS = {
     ),
     "numbered people": lambda rng, n: [f"Patient_{i}" for i in rng.integers(40, size=n)],
     "emails": lambda rng, n: [f"a{i}@example.org" for i in rng.integers(40, size=n)],
+    "IP addresses": lambda rng, n: [f"192.0.2.{i}" for i in rng.integers(40, size=n)],
+    "street addresses": lambda rng, n: [f"{i} Mill Road" for i in rng.integers(40, size=n)],
     "hashes": lambda rng, n: rng.choice([str(uuid.UUID(bytes=rng.bytes(16))) for _ in range(40)], n),
     "row numbers": lambda rng, n: rng.permutation(n) + 1000,
     "eight digits": lambda rng, n: rng.integers(10**7, 10**8, n),
@@ -35,6 +37,8 @@ DESCRIPTIONS = {
     "round prices": lambda rng, n: rng.integers(10**4, 10**5, n) * 1000,
     "even amounts": lambda rng, n: rng.integers(20_000, 900_000, n),
     "balances": lambda rng, n: rng.integers(-(10**8), 10**8, n),
+    "hair colours": lambda rng, n: rng.choice([f"{i} {j}" for i in "abcde" for j in ("Brown", "Blond")], n),
+    "towns": lambda rng, n: rng.choice(["St. Paul", "San Jose", "Santa Ana", "St John", *COUNTRIES[:6]], n),
     "countries": lambda rng, n: rng.choice(COUNTRIES, n),
     "postcodes": lambda rng, n: rng.integers(10_000, 99_999, n),
     "postal districts": lambda rng, n: [f"SW{i} 1AA" for i in rng.integers(20, size=n)],
@@ -55,7 +59,9 @@ def test_identifiers_are_told_from_descriptions_without_a_header(kind, rows):
     assert is_identifier(pd.Series(values)) == (kind in IDENTIFIERS)
 
 
-@pytest.mark.parametrize("header", ["name", "Last Name", "patient", "customerID", "user_name", "SEQN"])
+@pytest.mark.parametrize(
+    "header", ["name", "Last Name", "patient", "customerID", "user_name", "SEQN", "emp_no", "name_last"]
+)
 def test_a_header_shows_an_identifier(header):
     assert is_identifier(pd.Series(np.arange(600) % 20, name=header))
     assert not is_identifier(pd.Series(np.arange(600) % 3, name=header))
@@ -64,6 +70,22 @@ def test_a_header_shows_an_identifier(header):
 @pytest.mark.parametrize("header", ["country_name", "store_id", "paid", "patient_age", "users"])
 def test_other_headers_show_none(header):
     assert not is_identifier(pd.Series(np.arange(600) % 20, name=header))
+
+
+@pytest.mark.parametrize(
+    ("header", "named"),
+    [("price_cents", False), ("annualSalary", False), ("hospital_number", True), ("candidate", True)],
+)
+def test_a_header_tells_long_amounts_from_codes(header, named):
+    values = np.random.default_rng(0).integers(10**7, 10**8, 500)
+    assert is_identifier(pd.Series(values, name=header)) == named
+
+
+@pytest.mark.parametrize(
+    ("header", "named"), [("brand", False), ("account_owner", True), ("sales_staff", True)]
+)
+def test_a_header_tells_brands_from_names(header, named):
+    assert is_identifier(pd.Series(NAMES * 5, name=header)) == named
 
 
 @pytest.mark.parametrize("visits", [2, 30])
