@@ -132,16 +132,18 @@ def _squared_lengths(values: FloatArray) -> FloatArray:
     return np.einsum("ij,ij->i", values, values)
 
 
+def _words_and_endings(text: str) -> list[str]:
+    """Endings carry over to words that were never seen, such as the surnames Petrova and Ivanova."""
+    words = _WORD.findall(text.casefold())[:WORDS_READ]
+    return list(dict.fromkeys(words + [f"-{word[-2:]}" for word in words if len(word) > 3]))
+
+
 def word_indicators(x: Matrix) -> Callable[[Matrix], sparse.csr_array]:
-    """For each column of free text, an indicator of each word or sign that two rows or more hold."""
+    """For each column of free text, an indicator of each word, ending or sign that two rows or more hold."""
 
     def words(x: Matrix) -> list[list[tuple[int, str]]]:
         return [
-            [
-                (i, word)
-                for i, text in zip(x.texts, row, strict=True)
-                for word in dict.fromkeys(_WORD.findall(text.casefold())[:WORDS_READ])
-            ]
+            [(i, word) for i, text in zip(x.texts, row, strict=True) for word in _words_and_endings(text)]
             for row in zip(*x.texts.values(), strict=True)
         ]
 

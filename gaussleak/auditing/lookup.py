@@ -21,6 +21,8 @@ CONVINCING = 3
 MOST_TABLES = 32
 SCREENED_CELLS = 1_000_000
 FEWEST_SCREENED_ROWS = 1000
+# Times are read as seconds. These are the step and the number of steps in each of their cycles.
+CYCLES = {"hour": (3600, 24), "weekday": (86_400, 7), "month": (2_629_746, 12)}
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,10 @@ def _place_among(known: FloatArray, values: FloatArray) -> IntArray:
     return np.where(np.append(known, np.nan)[places] == values, places, len(known))
 
 
+def _place_in_cycle(step: float, size: int, values: FloatArray) -> FloatArray:
+    return np.floor(values / step) % size
+
+
 def lookup_tables(values: FloatArray, c: IntArray) -> list[LookupTable]:
     """A table for every key that suits these values, the plainest first."""
     present = np.sort(values[~np.isnan(values)])
@@ -95,6 +101,9 @@ def lookup_tables(values: FloatArray, c: IntArray) -> list[LookupTable]:
         for fold, size in folds:
             name = "last digits" if fold.period > 1 or fold.bits else "fractional part"
             keys.append((name, partial(fold.digits, symbols=size), size))
+        for name, (step, size) in CYCLES.items():
+            if step * size < present[-1] / 2 - present[0] / 2:
+                keys.append((name, partial(_place_in_cycle, step, size), size))
     return [LookupTable.fit(*key, values, c) for key in keys]
 
 

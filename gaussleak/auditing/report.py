@@ -26,7 +26,7 @@ class ColumnLeak:
     name: Hashable
     #: The held-out balanced accuracy of a look-up table on this column alone.
     balanced_accuracy: float
-    #: What that table reads: "category", "range", "exact value", "last digits" or "fractional part".
+    #: What that table reads, such as "category", "range", "exact value", "last digits" or "weekday".
     reading: str
     #: The balanced accuracy that the best attacker loses when this column is shuffled, which shows leaks
     #: that need several columns. None for one column and for more than 64.

@@ -13,6 +13,7 @@ from gaussleak.inputs.arrays import IntArray, as_array, from_library
 from gaussleak.inputs.labels import aligned, encode_labels, label_series
 from gaussleak.tables.columns import as_numbers, check_table, column_kind, find_column, is_table
 from gaussleak.tables.identifiers import is_identifier, person_column
+from gaussleak.tables.vocabulary import names_people
 
 # A DataFrame, an array or a `Matrix`.
 Data: TypeAlias = Any
@@ -60,7 +61,7 @@ def check_dataset(z: Any, c: Any, test: Any, person: Any) -> Dataset:
     if person is None and isinstance(data, pd.DataFrame):
         possible = person_column(data, encoded.codes)
         # Any other column that fixes the label may be a true leak, which a split by its values would hide.
-        if possible is not None and is_identifier(data[possible]):
+        if possible is not None and _surely_people(data[possible]):
             people = _person_codes(data[possible], len(data))
             column, possible = (None, possible) if _on_both_sides(people, held_out) else (possible, None)
             people = None if column is None else people
@@ -75,6 +76,12 @@ def check_dataset(z: Any, c: Any, test: Any, person: Any) -> Dataset:
     codes = np.append(np.where(enough, np.cumsum(enough) - 1, -1), -1)[encoded.codes]
     rare = int(encoded.counts[~enough].sum())
     return Dataset(data, codes, people, held_out, encoded.unlabelled, rare, column, possible)
+
+
+def _surely_people(column: pd.Series) -> bool:
+    """Whether an identifier shows more than long numbers, which may as well be codes for diagnoses."""
+    numbers = pd.to_numeric(column.dropna().head(100).astype(str), errors="coerce").notna().all()
+    return is_identifier(column) and (names_people(column.name) or not numbers)
 
 
 def mostly_common(counts: IntArray) -> bool:

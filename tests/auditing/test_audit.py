@@ -341,3 +341,25 @@ def test_ctrl_c_stops_the_network(monkeypatch):
     z = np.random.default_rng(0).normal(size=(40, 70))
     with pytest.raises(KeyboardInterrupt):
         gl.audit(z, [0, 1] * 20, attackers=[default_attackers(z)["network"]], rng=0)
+
+
+@pytest.mark.parametrize(("cycle", "field"), [("hour", "%H"), ("weekday", "%w"), ("month", "%m")])
+def test_a_leak_in_a_cycle_of_times_is_found(rng, cycle, field):
+    times = pd.Series(pd.to_datetime(rng.integers(10**9, 2 * 10**9, 1500), unit="s"))
+    report = gl.audit(times.to_frame("seen"), times.dt.strftime(field).astype(int) < 4, rng=rng)
+    assert report.balanced_accuracy > 0.9
+    assert report.columns[0].reading == cycle
+
+
+def test_a_leak_in_the_endings_of_unique_words_is_found(rng):
+    c = rng.integers(2, size=600)
+    surnames = ["".join(rng.choice(list("aeioubdklmn"), 7)) + ("ov", "ova")[label] for label in c]
+    assert gl.audit(pd.DataFrame({"text": surnames}), c, rng=rng).balanced_accuracy > 0.95
+
+
+def test_long_codes_that_tell_the_label_are_not_taken_for_people(rng):
+    kinds = rng.integers(30, size=900)
+    table = pd.DataFrame({"snomed": rng.integers(10**7, 10**8, 30)[kinds]})
+    report = gl.audit(table, kinds % 2, rng=rng)
+    assert report.leak_found
+    assert (report.person_column, report.possible_person_column) == (None, "snomed")
