@@ -82,6 +82,13 @@ def two_laws() -> Iterator[Race]:
             yield Race(f"100 budgets, {name}", ours, peer, theirs, goal=2, note=note)
 
 
+def against_the_grid() -> Iterator[Race]:
+    model, budgets = gl.GaussianMixture([0.5, 0.5], [-3, 3], [2, 1]), np.linspace(0.09, 9, 100)
+    ours = best_time(lambda: gl.optimal_mechanism(model, budgets).map_accuracy())
+    theirs = best_time(lambda: [gl.optimal_mixture(model, D) for D in budgets])
+    yield Race("100 budgets, Gaussians of σ 2 and 1", ours, "optimal_mixture, to 1e-4", theirs, goal=20)
+
+
 def correlated(rng: np.random.Generator, columns: int, freedom: int) -> gl.MultivariateGaussian:
     """A Wishart covariance, a prior from 0.2 to 0.8, and means 1 to 6 standard deviations apart."""
     draws, difference = rng.normal(size=(columns, freedom)), rng.normal(size=columns)
@@ -142,5 +149,5 @@ def in_use() -> Iterator[Reading]:
 
 
 def run(data: Path | None) -> Iterator[Race | Reading]:
-    for part in (closed_form, two_laws, many_columns, gaps, on_a_grid, in_use):
+    for part in (closed_form, two_laws, against_the_grid, many_columns, gaps, on_a_grid, in_use):
         yield from part()
