@@ -1,5 +1,7 @@
 """`optimal_mechanism` beyond two Gaussians of one variance."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -65,8 +67,9 @@ def test_transport_and_its_converse_bracket_the_closed_form(p, gap, metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_grid_brackets_the_closed_form(metric):
-    # A third class of the second's law changes neither optimum's overlap of the first two.
-    model = gl.GaussianMixture([0.4, 0.6 - 1e-9, 1e-9], [0, 3, 3], 1)
+    # Splitting a class in two changes no maximal leakage, and no accuracy if one part is tiny.
+    part = 1e-9 if metric == "map" else 0.3
+    model = gl.GaussianMixture([0.4, 0.6 - part, part], [0, 3, 3], 1)
     found, exact = (
         gl.optimal_mechanism(each, 0.3, metric=metric) for each in (model, gl.BinaryGaussian(0.4, 0, 3, 1))
     )
@@ -80,7 +83,7 @@ def test_grid_brackets_the_closed_form(metric):
         (MODES, {"D": 0.3}),
         (MODES, {"D": 0.3, "metric": "maximal_leakage", "cost": "absolute"}),
         (MODES, {"target": 0.7, "sees_label": False}),
-        (THREE, {"D": 0.3, "sees_label": False, "cost": "absolute"}),
+        (THREE, {"D": 0.02, "sees_label": False, "cost": "absolute"}),
         (THREE, {"target": 0.6}),
         (COUNTS, {"D": 0.3}),
         (CORRELATED, {"D": 0.1}),
@@ -145,6 +148,15 @@ def test_curves_index_to_single_mechanisms():
     assert gl.optimal_mechanism(MODES, []).map_accuracy().shape == (0,)
     with pytest.raises(ValueError, match="single"):
         curve.privatize(*CORRELATED.sample(300))
+
+
+def test_mechanisms_survive_pickling():
+    for model, sees_label in (
+        (gl.GaussianMixture([0.5, 0.5], [0, 3], [1, 2]), True),
+        (CORRELATED, False),
+    ):
+        curve = gl.optimal_mechanism(model, [0.01], sees_label=sees_label)
+        assert pickle.loads(pickle.dumps(curve)).gap == curve.gap
 
 
 def test_channel_takes_named_costs_and_reports_its_gap_in_the_metric():

@@ -1,5 +1,6 @@
 """Anyone's mechanism, measured by simulation and set against the limit."""
 
-from gaussleak.mechanisms.evaluate.evaluation import Evaluation, evaluate
+from gaussleak.mechanisms.evaluate.evaluation import Evaluation
+from gaussleak.mechanisms.evaluate.run import evaluate
 
 __all__ = ["Evaluation", "evaluate"]

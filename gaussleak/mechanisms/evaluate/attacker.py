@@ -84,7 +84,7 @@ def fit_attackers(
     into scores, which learn from half of the rows; `discriminant` is the raw data's.
     """
     views: list[View] = [np.ravel]
-    columns: IntArray = np.zeros(1, dtype=np.intp)
+    columns = np.zeros(1, dtype=np.intp)
     if discriminant is not None and z[0].size > 1:
         half = len(z) // 2
         views, columns = fit_scores(z[:half], c[:half], discriminant)
@@ -99,13 +99,12 @@ def fit_attackers(
 
 
 def _folded_views(screened: FloatArray, plain: View, columns: IntArray, ignored_bits: int) -> list[View]:
-    bands = np.quantile(known := plain(screened), np.arange(1, BANDS) / BANDS)
-    known = np.searchsorted(bands, known)
+    bands = np.quantile(scores := plain(screened), np.arange(1, BANDS) / BANDS)
+    known = np.searchsorted(bands, scores)  # found once, as every fold is tried on these rows
 
     def view(fold: digits.Fold, column: int, z: FloatArray) -> FloatArray:
-        return (known if z is screened else np.searchsorted(bands, plain(z))) + fold(
-            z.reshape(len(z), -1)[:, column]
-        )
+        band = known if z is screened else np.searchsorted(bands, plain(z))
+        return band + fold(z.reshape(len(z), -1)[:, column])
 
     return [
         partial(view, fold, column)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray, IntArray, Real, Seed, plain, show
+from gaussleak.inputs.arrays import FloatArray, Real, Seed, plain, show
 from gaussleak.mechanisms.continuous import ContinuousMechanism
-from gaussleak.mechanisms.goals import Goal
 from gaussleak.models.base import Model
 from gaussleak.models.measures import Measures, each_order
 
@@ -74,7 +72,8 @@ class LimitMechanism(ContinuousMechanism):
     """The best mechanism for one metric, as `optimal_mechanism` returns it.
 
     All four measures are those of this mechanism's release, but only `metric` is at its limit. If it was
-    asked for an array of budgets or targets, each figure is an array.
+    asked for an array of budgets or targets, each figure is an array, and, but for the closed form, indexing
+    gives one mechanism. Where they apply, `interval`, `intervals` or `grid` say which values move.
 
     Attributes
     ----------
@@ -182,76 +181,3 @@ class Release(Model):
         generator = checks.generator(rng)
         x, c = self.mechanism.model.sample(n, rng=generator)
         return self.mechanism.privatize(x, c, rng=generator, guard=False), c
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Curve(LimitMechanism):
-    """The best mechanisms for an array of budgets or targets. Indexing gives one of them.
-
-    `levels` holds the metric's values, and `member` makes the mechanism that has a flat index.
-    """
-
-    _problem: LimitProblem
-    distortion: FloatArray
-    levels: FloatArray
-    member: Callable[[int], LimitMechanism]
-
-    def __getitem__(self, index: Any) -> LimitMechanism:
-        return self.member(int(np.arange(self.levels.size).reshape(self.levels.shape)[index]))
-
-    def each(self, figure: Callable[[int], Real]) -> FloatArray:
-        return np.reshape([figure(i) for i in range(self.levels.size)], self.levels.shape)
-
-    @cached_property
-    def _lower_bound(self) -> FloatArray:
-        return self.each(lambda i: self.member(i)._lower_bound)
-
-    @property
-    def released(self) -> CurveRelease:
-        """The laws of Z given C."""
-        return CurveRelease(self)
-
-    def _move(self, x: FloatArray, codes: IntArray, rng: np.random.Generator) -> FloatArray:
-        raise ValueError("this needs a single budget; index the mechanisms to pick one")
-
-
-@dataclass(frozen=True, eq=False)
-class CurveRelease(Model):
-    """The laws of the releases along a `Curve`."""
-
-    curve: Curve
-
-    @property
-    def priors(self) -> Real:
-        return self.curve.model.priors
-
-    def map_accuracy(self) -> Real:
-        if self.curve.metric == "map":
-            return self.curve.levels.copy()
-        return self.curve.each(lambda i: self.curve.member(i).released.map_accuracy())
-
-    def _sibson(self, alpha: Real) -> Real:
-        levels = self.curve.levels
-        checks.broadcast(budgets=levels, alpha=alpha)
-
-        def nats(i: int, order: float) -> float:
-            known = order == np.inf and self.curve.metric == "maximal_leakage"
-            return float(levels.flat[i] if known else self.curve.member(i).released._sibson(order))
-
-        return np.vectorize(nats, otypes=[float])(np.arange(levels.size).reshape(levels.shape), alpha)
-
-    def sample(self, n: int, *, rng: Seed = None) -> tuple[Any, Any]:
-        raise ValueError("this needs a single budget; index the mechanisms to pick one")
-
-
-def one_by_one(problem: LimitProblem, goal: Goal, solve: Callable[[Goal], LimitMechanism]) -> LimitMechanism:
-    """The mechanism for a single goal, or the curve of them for an array."""
-    name = "target" if goal.budget is None else "budget"
-    if not (shape := np.shape(asked := getattr(goal, name))):
-        return solve(goal)
-    members = [solve(replace(goal, **{name: float(value)})) for value in asked.flat]
-    spent, levels = (
-        [each.distortion for each in members],
-        [problem.measure(each.released) for each in members],
-    )
-    return Curve(problem, np.reshape(spent, shape), np.reshape(levels, shape), members.__getitem__)

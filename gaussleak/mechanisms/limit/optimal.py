@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import freeze
 from gaussleak.mechanisms.goals import Goal, check_goal, takes_model
-from gaussleak.mechanisms.limit.base import EXACT_METRICS, POWERS, LimitMechanism, LimitProblem, one_by_one
+from gaussleak.mechanisms.limit.base import EXACT_METRICS, POWERS, LimitMechanism, LimitProblem
+from gaussleak.mechanisms.limit.curve import one_by_one
 from gaussleak.mechanisms.limit.gaussian import for_two_gaussians
 from gaussleak.models.base import Model
 from gaussleak.models.binary import BinaryGaussian

@@ -37,7 +37,7 @@ class ScipyLaw:
         if not np.isfinite(self.quartiles).all():
             raise ValueError(f"{name} must have a single, valid value of each parameter")
         # New-style laws all have both functions, and a discrete one has an infinite density at its atoms.
-        median = self.quartiles[1]
+        median = np.ravel(self.quartiles)[1]
         may_have_atoms = hasattr(law, "pmf") and (not self.new_style or self("pdf", median) == np.inf)
         self.discrete = bool(may_have_atoms and self("pmf", median) > 0)
 

@@ -160,7 +160,7 @@ def as_mixture(model: Mixture | GaussianMixture | BinaryGaussian) -> Mixture:
     """Any single model on the line as a `Mixture`."""
     if isinstance(model, Mixture):
         return model
-    from scipy.stats import Normal
+    from scipy.stats import norm  # stats.Normal loses its parameters when it is pickled
 
     priors, means, sigmas = model.mixture if isinstance(model, BinaryGaussian) else model
-    return Mixture(priors, [Normal(mu=mean, sigma=sigma) for mean, sigma in zip(means, sigmas, strict=True)])
+    return Mixture(priors, [norm(mean, sigma) for mean, sigma in zip(means, sigmas, strict=True)])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from gaussleak.mechanisms.goals import Goal
 from gaussleak.mechanisms.limit.base import LimitMechanism, LimitProblem
@@ -23,20 +24,7 @@ def for_correlated(problem: CorrelatedProblem, goal: Goal, solve: Solver) -> Lim
     rules = problem.metric, problem.cost, problem.sees_label
     line = solve(LimitProblem(problem.line, *rules), goal)
 
-    def converse(distortion: float) -> float:
-        if len(problem.difference) == 1 and not problem.noise.any():
-            return float(line._lower_bound)
-        bound = problem.converse(distortion) if problem.cost == "squared" else problem.level(0)
-        if problem.sees_label or distortion == 0 or problem.noise.any():
-            return bound
-        # The posterior depends on a row only through its discriminant, so knowing the rest is no help.
-        sigma = problem.model.separation / math.hypot(*problem.model._discriminant)
-        projection = BinaryGaussian(problem.model.p, 0.0, sigma * problem.model.separation, sigma)
-        return max(
-            bound, solve(LimitProblem(projection, *rules), Goal(distortion, None, goal.alpha))._lower_bound
-        )
-
-    projected = ProjectedMechanism(problem, line, converse)
+    projected = ProjectedMechanism(problem, line, partial(_converse, problem, line, solve))
     if not problem.sees_label or len(problem.difference) == 1 or line.distortion == 0:
         return projected
     with quietly():
@@ -47,3 +35,21 @@ def for_correlated(problem: CorrelatedProblem, goal: Goal, solve: Solver) -> Lim
         return level if goal.target is None else max(level, goal.target + 1e-12), mechanism.distortion
 
     return min(projected, sliced, key=rank)
+
+
+def _converse(problem: CorrelatedProblem, line: LimitMechanism, solve: Solver, distortion: float) -> float:
+    """The best lower bound that is known for the rules of the problem."""
+    if len(problem.difference) == 1 and not problem.noise.any():
+        return float(line._lower_bound)
+    bound = problem.converse(distortion) if problem.cost == "squared" else problem.level(0)
+    if problem.sees_label or distortion == 0 or problem.noise.any():
+        return bound
+    # The posterior depends on a row only through its discriminant, so knowing the rest is no help.
+    sigma = problem.model.separation / math.hypot(*problem.model._discriminant)
+    projection = BinaryGaussian(problem.model.p, 0.0, sigma * problem.model.separation, sigma)
+    return max(
+        bound,
+        solve(
+            LimitProblem(projection, problem.metric, problem.cost, False), Goal(distortion, None, None)
+        )._lower_bound,
+    )

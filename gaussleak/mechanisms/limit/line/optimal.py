@@ -1,11 +1,10 @@
 """The best mechanism for a model on the line."""
 
-from functools import cache
-
 import numpy as np
 
 from gaussleak.mechanisms.goals import Goal
-from gaussleak.mechanisms.limit.base import Curve, LimitMechanism, one_by_one
+from gaussleak.mechanisms.limit.base import LimitMechanism
+from gaussleak.mechanisms.limit.curve import Curve, one_by_one
 from gaussleak.mechanisms.limit.line.intervals import IntervalMechanism
 from gaussleak.mechanisms.limit.line.problem import LineProblem
 from gaussleak.mechanisms.limit.line.transport import LEAST_RUN, PartialTransport
@@ -34,9 +33,14 @@ def _by_transport(transport: PartialTransport, goal: Goal) -> LimitMechanism:
         spent = transport.costs(gains)
     else:
         gains, spent = transport.spending(asked.ravel())
-    member = cache(lambda i: IntervalMechanism(transport, float(gains[i]), float(spent[i])))
+    members = [
+        IntervalMechanism(transport, *each) for each in zip(gains.tolist(), spent.tolist(), strict=True)
+    ]
     if not asked.ndim:
-        return member(0)
+        return members[0]
     return Curve(
-        problem, spent.reshape(asked.shape), problem.level(transport.raw - gains).reshape(asked.shape), member
+        problem,
+        spent.reshape(asked.shape),
+        problem.level(transport.raw - gains).reshape(asked.shape),
+        members,
     )
