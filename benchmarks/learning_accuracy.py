@@ -4,12 +4,13 @@ Run as `python -m benchmarks.learning_accuracy FOLDER`. It takes some minutes, a
 """
 
 import math
-from functools import partial
+from functools import cache
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
+import torch
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
@@ -54,47 +55,62 @@ CASES = [
 ]
 
 
-def told_what_moved(z: np.ndarray, c: np.ndarray, moved: np.ndarray) -> float:
-    """The accuracy of a linear rule for the moved rows and another for the rest, each scored on half."""
-    accuracy = 0.0
+def informed_attack(learned: datadriven.Privatizer, z: np.ndarray, c: np.ndarray, moved: np.ndarray) -> float:
+    """The accuracy of an attacker who knows the transport's direction, and is told which rows moved.
+
+    For each kind of row it counts the labels in narrow bins along that direction, and fits a logistic model
+    to the bin's log-odds and to z. Half the rows train it, and the other half score it.
+    """
+    t = (
+        learned.modules.coordinates.inside(torch.tensor(z), torch.float64)
+        @ learned.modules.privatizer.projection
+    )
+    bins, right = np.unique(t.numpy().round(2), return_inverse=True)[1], 0
+    training = np.arange(len(z)) < len(z) // 2
     for kind in (moved, ~moved):
-        rows, labels, half = z[kind], c[kind], kind.sum() // 2
-        if len(np.unique(labels[:half])) == 1:
-            accuracy += kind.mean() * np.mean(labels[half:] == labels[0])
-        elif half:
-            rule = LogisticRegression(solver="newton-cholesky").fit(rows[:half], labels[:half])
-            accuracy += kind.mean() * rule.score(rows[half:], labels[half:])
-    return accuracy
+        known, new = kind & training, kind & ~training
+        ones, zeros = (np.bincount(bins[known], c[known] == label, bins.max() + 1) + 1 for label in (1, 0))
+        features = np.c_[np.log(ones / zeros)[bins], z]
+        rule = LogisticRegression(solver="newton-cholesky").fit(features[known], c[known])
+        right += np.sum(rule.predict(features[new]) == c[new])
+    return right / np.sum(~training)
+
+
+def accuracy(source: gl.Model | gl.Mechanism, metric: str, classes: int) -> float:
+    """The best attacker's accuracy, which for maximal leakage is balanced."""
+    return source.map_accuracy() if metric == "map" else math.exp(source.maximal_leakage()) / classes
+
+
+@cache
+def budgets_for(model: str, metric: str, sees_label: bool) -> list[float]:
+    law = MODELS[model]
+    raw, chance = (
+        accuracy(law, metric, len(law.priors)),
+        max(law.priors) if metric == "map" else 1 / len(law.priors),
+    )
+    targets = raw - PROGRESS * (raw - chance)
+    targets = targets if metric == "map" else np.log(targets / chance)
+    return [
+        gl.optimal_mechanism(law, target=t, metric=metric, sees_label=sees_label).distortion for t in targets
+    ]
 
 
 def measure(model: str, metric: str, sees_label: bool, seed: int) -> list[dict]:
     """For each budget, a fresh attacker's accuracy less the limit's lower bound at the distortion spent."""
     law, rng, goal = MODELS[model], np.random.default_rng(seed), {"metric": metric, "sees_label": sees_label}
-    classes = len(law.priors)
-
-    def accuracy(source: gl.Model) -> float:
-        return source.map_accuracy() if metric == "map" else math.exp(source.maximal_leakage()) / classes
-
-    targets = accuracy(law) - PROGRESS * (
-        accuracy(law) - (max(law.priors) if metric == "map" else 1 / classes)
-    )
-    targets = targets if metric == "map" else np.log(classes * targets)
-    budgets = [gl.optimal_mechanism(law, target=target, **goal).distortion for target in targets]
-    rows = []
+    budgets, rows = budgets_for(model, metric, sees_label), []
     for learned in datadriven.fit_budgets(*law.sample(ROWS, rng=rng), budgets=budgets, rng=rng, **goal):
         if learned.shape:
             x, c = law.sample(FRESH_ROWS, rng=rng)
             z = learned.privatize(x, c, rng=rng)
             costs = np.square(z - x).sum(1)
-            distortion, reached = costs.mean(), told_what_moved(z, c, costs > 1e-5)
+            distortion, best = costs.mean(), gl.optimal_mechanism(law, costs.mean(), **goal)
+            gap = informed_attack(learned, z, c, costs > 1e-5) - best.map_accuracy() + best.gap
         else:
-            found = gl.evaluate(partial(learned.privatize, rng=rng), law, n=2 * FRESH_ROWS, rng=rng)
-            distortion, reached = (
-                found.distortion,
-                found.map_accuracy if metric == "map" else found.balanced_accuracy,
-            )
-        best = gl.optimal_mechanism(law, distortion, **goal)
-        gap = reached - accuracy(best) + best.gap
+            found = gl.evaluate(learned, law, n=FRESH_ROWS, rng=rng)
+            balanced_limit = math.exp(found.leakage_limit) / len(law.priors)
+            distortion = found.distortion
+            gap = found.map_gap if metric == "map" else found.balanced_accuracy - balanced_limit
         rows.append({"model": model, **goal, "gap": float(gap), "spent": float(distortion / learned.budget)})
     return rows
 

@@ -14,6 +14,8 @@ FIRST_ORDER, LAST_ORDER, STEP = 8, 100, 8
 # Exponents stop here, since arithmetic on subnormal numbers is many times slower.
 LEAST_EXPONENT = -30
 MOST_COST = 1e7
+# The log-odds by which a row starts out left alone, so that it is not moved where that gains nothing.
+HEAD_START = 6
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class TransportProblem:
         usage = self._as_seen(self.masses.mean(1))
         constraint = _Constraint((self.costs / budget).clamp(max=MOST_COST), usage, least_price * budget)
         gradients, total, spent = torch.zeros_like(self.costs), 0.0, 0.0
+        gradients[..., -1] = -HEAD_START
         channel = latest = constraint.closest(gradients, 10, 1)[0]
         for step in range(steps):
             rate, order = 2 / (step + 2), FIRST_ORDER * (LAST_ORDER / FIRST_ORDER) ** (step / steps)
