@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from datadriven.games import Game, Rows, expected_costs, players
-from datadriven.games import squared_error as squared_error
-from datadriven.games import task_loss as task_loss
 from datadriven.laws import Law, as_law
 from datadriven.losses import BOUNDS, ESTIMATES, Guesses
 from datadriven.recipes import DEFAULT, Recipe

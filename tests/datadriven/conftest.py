@@ -2,7 +2,7 @@
 
 Each such test takes the `seed` fixture, for its data and its training. To run them all at 20 seeds:
 
-    TRAINING_SEEDS=20 pytest tests/datadriven -k seed_
+    SEEDS=20 pytest tests/datadriven -k seed_
 """
 
 import os
@@ -10,8 +10,6 @@ import os
 import pytest
 
 
-@pytest.fixture(
-    scope="module", params=range(int(os.environ.get("TRAINING_SEEDS", "1"))), ids="seed_{}".format
-)
+@pytest.fixture(scope="module", params=range(int(os.environ.get("SEEDS", "1"))), ids="seed_{}".format)
 def seed(request):
     return request.param
