@@ -128,40 +128,32 @@ def discriminator(raw: pd.DataFrame, released: pd.DataFrame, groups: np.ndarray)
     )
 
 
-def transport_floor(raw: pd.DataFrame, labels: np.ndarray, rounds: int = 12) -> float:
+def transport_floor(raw: pd.DataFrame, labels: np.ndarray) -> float:
     """A lower bound on the distortion of any perfectly private release of two classes: p(1-p) W₂².
 
-    Any potential on one class, with its c-transform on the other, bounds W₂² from below. Ascent only tightens
-    that. Rare categories and gaps are left out of the cost, which can only lower it.
+    Any potential on one class, with its c-transform on the other, bounds W₂² from below. Sinkhorn's iteration
+    only finds a good one.
     """
-    points, rng = coordinates(raw, raw, 0.002).to_numpy(np.float32), np.random.default_rng(0)
-    small, large = sorted((points[labels == label] for label in np.unique(labels)), key=len)
-    support, counts = np.unique(small, axis=0, return_counts=True)
-    lengths, potential = np.square(support).sum(axis=1), np.zeros(len(support), np.float32)
-
-    def excess(rows: np.ndarray) -> np.ndarray:
-        return rows @ (-2 * support.T) + (lengths - potential)
-
-    import ot  # a sample's exact potential, extended by its c-transform, is a close start
-
-    size = min(4000, len(small))
-    first, second = (side[rng.permutation(len(side))[:size]].astype(float) for side in (small, large))
-    dual = ot.emd([], [], ot.dist(first, second), numItermax=10**7, log=True)[1]["v"]
-    potential[:] = np.concatenate(
-        [(ot.dist(part.astype(float), second) - dual).min(axis=1) for part in np.array_split(support, 16)]
-    )
-    blocks, best = np.array_split(large, 1 + len(large) // 1000), 0.0
-    for step in np.geomspace(0.1, 0.005, rounds * 4):
-        costs, chosen = zip(
-            *(((e := excess(b)).min(axis=1) + np.square(b).sum(axis=1), e.argmin(axis=1)) for b in blocks),
-            strict=True,
-        )
-        best = max(best, np.concatenate(costs).mean() + potential @ counts / len(small))
-        demand = (
-            np.bincount(np.concatenate(chosen), minlength=len(support)) / len(large) * len(small) / counts
-        )
-        potential += (step * (1 - demand).clip(-3, 1)).astype(np.float32)
-    return float(best * len(small) * len(large) / len(points) ** 2 / raw.shape[1])
+    points = coordinates(raw, raw).to_numpy(np.float32)
+    (x, a), (y, b) = (np.unique(points[labels == c], axis=0, return_counts=True) for c in (0, 1))
+    a, b = (counts.astype(np.float32) / np.float32(counts.sum()) for counts in (a, b))
+    potential, matrix = np.zeros(len(y), np.float32), np.empty((len(x), len(y)), np.float32)
+    for temperature in (*np.geomspace(20, 0.02, 8, dtype=np.float32), None):
+        np.matmul(x, -2 * y.T, out=matrix)
+        matrix += np.square(y).sum(axis=1) - potential
+        least = matrix.min(axis=1)
+        if temperature is None:
+            break
+        np.subtract(least[:, None], matrix, out=matrix)
+        matrix /= temperature
+        np.exp(np.maximum(matrix, -30, out=matrix), out=matrix)
+        scaling = np.ones_like(b)
+        for _ in range(12):
+            inflow = scaling * ((a / (matrix @ (b * scaling))) @ matrix)
+            scaling = (scaling * inflow**-1.5).clip(1e-9, 1e9)
+        potential += temperature * np.log(scaling)
+    squared = a @ (least + np.square(x).sum(axis=1)) + b @ potential
+    return float(squared * labels.mean() * (1 - labels.mean()) / raw.shape[1])
 
 
 @dataclass(frozen=True)
