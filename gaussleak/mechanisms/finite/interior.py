@@ -41,14 +41,16 @@ def for_budget(problem: ChannelProblem, budget: float, tolerance: float) -> tupl
     path = CentralPath(problem, budget)
     best, bound = path.cheapest, Bound(1, 0, 0)
     upper = problem.metric(problem.cheapest)
-    for _ in range(MOST_STEPS):
+    for step in range(MOST_STEPS):
         plan = path.plan()
         if (metric := problem.leakage(problem.likelihoods.T @ plan)) < upper:
             best, upper = plan, metric
         bound = max(bound, path.bound(), key=lambda proof: proof.vulnerability(budget))
         if upper - problem.to_metric(bound.vulnerability(budget)) <= tolerance:
             break
-        if not path.advance(problem.to_vulnerability(upper) - bound.vulnerability(budget)):
+        # Keeping pace with the gap can itself stall a run, so a long one does so less and less.
+        pace = 0.9 ** max(step - MOST_STEPS // 3, 0)
+        if not path.advance(pace * (problem.to_vulnerability(upper) - bound.vulnerability(budget))):
             break
     rows, columns = best.nonzero()
     return Plan(rows, columns, best[rows, columns]), bound

@@ -61,7 +61,7 @@ def optimal_channel(
     ValueError
         If no channel meets the budget or the target. The message gives the least feasible one.
     RuntimeError
-        If rounding keeps the gap above both `tolerance` and 1e-4.
+        If rounding keeps the gap above both `tolerance` and 1e-4. A pointwise target only reports its gap.
 
     Examples
     --------
