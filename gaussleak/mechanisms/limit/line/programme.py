@@ -52,6 +52,8 @@ class GridProgramme:
         stakes = problem.weights[:, None] * self.class_masses
         self.raw = by_cell([(problem.weights[:, None] * masses).max(axis=0)])[0]
         self.cell_masses, self.leaders = stakes.sum(axis=0), stakes.argmax(axis=0)
+        # Where classes tie, no one guess is best, and the programme has to share the guesses out.
+        self.clear = (stakes > (1 - 1e-6) * stakes.max(axis=0)).sum(axis=0) == 1
         spent = problem.model.priors[:, None] * masses
         spent = spent if problem.sees_label else spent.sum(axis=0, keepdims=True)
         shares = by_cell(spent)
@@ -176,8 +178,11 @@ class GridProgramme:
         """
         sure, cell = np.eye(len(dual.guesses))[:, self.leaders], self.cell[self.active]
         at_home = (self.posteriors @ sure)[np.arange(len(cell)), cell]
-        slack = self._payments(dual) - np.where(kept[cell] < 1 - 1e-9, paid, at_home)[:, None]
-        changes = (sure[:, 1:] - dual.guesses) * self.wide[1:]
+        slack = (
+            self._payments(dual)
+            - np.where((kept < 1 - 1e-9)[cell] | ~self.clear[cell], paid, at_home)[:, None]
+        )
+        changes = (sure[:, 1:] - dual.guesses) * (self.wide & self.clear)[1:]
         falls = -(self.posteriors @ changes)
         steps = np.where(falls > 1e-12, np.maximum(slack, 0) / np.maximum(falls, 1e-12), 1)
         return replace(dual, guesses=dual.guesses + steps.min(axis=0, initial=1) * changes)
