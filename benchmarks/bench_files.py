@@ -31,6 +31,10 @@ def run(data: Path | None) -> Iterator[Race]:
         yield Race("Write 1,000,000 rows as CSV", best_time(write), "pandas to_csv", best_time(by_pandas))
         yield reading("Read 1,000,000 rows of CSV", path, partial(pd.read_csv))
 
+        pd.DataFrame(rng.normal(size=(1_000_000, 10))).add_prefix("x").to_csv(path, index=False)
+        exact = partial(pd.read_csv, float_precision="round_trip")
+        yield reading("Read 1,000,000 rows of 10 long decimals", path, exact)
+
         minutes = rng.integers(500_000, size=100_000).astype("timedelta64[m]")
         seen = pd.Series(np.datetime64("2024-01-01") + minutes).dt.strftime(US_TIME)
         table[:100_000].assign(seen=seen).to_csv(path, index=False)

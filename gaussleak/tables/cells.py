@@ -56,14 +56,10 @@ class Cells:
     def values(self) -> pa.Array:
         return pc.if_else(self.given, self.texts, None)
 
-    @cached_property
-    def _sample(self) -> np.ndarray:
-        present = np.flatnonzero(self.given)
-        return np.union1d(present[:: 1 + len(present) // SAMPLE], self.rows[:: 1 + len(self.rows) // SAMPLE])
-
     def seen(self, pattern: str) -> bool:
         """Whether a sample of the values has a match: a quick way to rule out what most of them are."""
-        return bool(matches(self.values.take(self._sample), pattern).any())
+        present = np.flatnonzero(self.given)
+        return bool(matches(self.values.take(present[:: 1 + len(present) // SAMPLE]), pattern).any())
 
     def all_match(self, pattern: str) -> bool:
         return self.seen(pattern) and bool(matches(self.values, pattern)[self.given].all())

@@ -38,7 +38,8 @@ def split_text(text: str, options: ReadOptions) -> tuple[pa.Table, str]:
         text, usual[" "] = _single_spaced(text), _usual_width(_single_spaced(head), " ", quote)
     grid, others = _parse(text, separator, quote, width := usual[separator][1])
     short_header = [(row.number, row.actual_columns) for row in others] == [(1, width - 1)]
-    if short_header and _has_row_names(grid, lines, separator):
+    # Above two columns, a single cell is a title.
+    if short_header and width > 2 and _has_row_names(grid, lines, separator):
         others = [others[0]._replace(actual_columns=width, text=separator + others[0].text)]
     if others:
         grid = _with_other_rows(grid, others, separator, quote)
@@ -96,12 +97,12 @@ def _has_row_names(rows: pa.Table, lines: list[str], separator: str) -> bool:
     distinct = len(first.unique()) == len(first) > 1 and bool(matches(last, r".*\S.*").any())
     if not distinct or lines[1].startswith('"'):  # R quotes its row names by default
         return distinct
-    # Unquoted ones are words or rising row numbers, and not the identifiers that the header promises.
+    # Unquoted ones are words or rising row numbers. Codes like P17 are more likely the first named column.
     if re.search(r"(?i)(id|no|number|name)\W*$", lines[0].split(separator)[0]):
         return False
     if matches(first, r"\d{1,18}").all():
         return bool((np.diff(first.cast(pa.int64())) > 0).all())
-    return bool(matches(first, r".*\pL.*").all())
+    return bool(matches(first, r".*\pL.*").all() and not matches(first, r".*\d.*").all())
 
 
 def _with_other_rows(

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -88,29 +89,21 @@ def read_parts(folder: Path, options: ReadOptions, notes: list[str]) -> pd.DataF
 
     if (folder / "_delta_log").exists():
         raise ValueError("it is a Delta table, whose parts include deleted rows. Export it as Parquet.")
+    folder = folder.resolve()
     form = dataset.ParquetFileFormat(read_options={"coerce_int96_timestamp_unit": "us"})
-    source = partial(dataset.dataset, str(folder.resolve()), format=form, filesystem=fs.LocalFileSystem())
-    try:
+    source = partial(dataset.dataset, str(folder), format=form, filesystem=fs.LocalFileSystem())
+    with suppress(OSError, pa.ArrowException):
         # Arrow would go by the first part's columns alone, and take the subfolder zip=01234 for a number.
-        parts = list(source().get_fragments())
-        schemas = [part.physical_schema for part in parts]
-        if len({frozenset(schema.names) for schema in schemas}) != 1:
-            raise pa.ArrowInvalid
-        stored = pa.unify_schemas(schemas, promote_options="permissive")
-        paths = [Path(part.path).relative_to(folder.resolve()) for part in parts]
-        found = [name.split("=")[0] for path in paths for name in path.parent.parts if "=" in name]
-        keys = [key for key in dict.fromkeys(found) if key not in stored.names]
-        named = pa.schema(dict.fromkeys(keys, pa.string()))
-        rows = source(
-            pa.unify_schemas([stored, named]), partitioning=dataset.HivePartitioning(named)
-        ).to_table()
-    except (OSError, pa.ArrowException):
-        raise ValueError(
-            "a folder must hold only Parquet parts, undamaged and with the same columns"
-        ) from None
-    notes.append(f"joined {len(schemas):,} Parquet parts")
-    parsed = parse_columns({key: rows[key].fill_null("") for key in keys}, ",", options, notes)
-    return check_table(rows.drop_columns(keys)).join(parsed)
+        schemas = {Path(part.path): part.physical_schema for part in source().get_fragments()}
+        if len({frozenset(schema.names) for schema in schemas.values()}) == 1:
+            stored = pa.unify_schemas([*schemas.values()], promote_options="permissive")
+            found = [n.split("=")[0] for p in schemas for n in p.parent.relative_to(folder).parts if "=" in n]
+            keys = pa.schema({key: pa.string() for key in found if key not in stored.names})
+            rows = source(pa.schema([*stored, *keys]), partitioning=dataset.HivePartitioning(keys)).to_table()
+            notes.append(f"joined {len(schemas):,} Parquet parts")
+            parsed = parse_columns({key: rows[key].fill_null("") for key in keys.names}, ",", options, notes)
+            return check_table(rows.select(stored.names)).join(parsed)
+    raise ValueError("a folder must hold only Parquet parts, undamaged and with the same columns")
 
 
 def read_statistics(

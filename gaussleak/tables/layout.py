@@ -47,9 +47,11 @@ def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict
             raise ValueError(f"it has {width} columns, but {len(options.names)} names were given")
         given = iter(options.names)
         names = [name and next(given) for name in names]
-    # Footnotes follow an empty row, and fill one cell each.
+    # Footnotes follow an empty row, and are words in one cell each.
     end = 1 + int(max(np.flatnonzero(np.diff(lines) > 1), default=-1))
-    if end <= start or len(names) < 3 or any(matches(c[lines[end] :], ".+").any() for c in grid.columns[1:]):
+    first, *others = grid[lines[end] :].columns
+    notelike = end > start and len(names) > 2 and matches(first.drop_null(), r"[-–—]*|.*\pL.*").all()
+    if not notelike or any(matches(cells, ".+").any() for cells in others):
         end = len(lines)
     for count, what in [(titles, "title row"), (len(empty), "empty row"), (len(lines) - end, "footnote")]:
         if count:
@@ -94,11 +96,13 @@ def _looks_like_data(names: list[str], rows: list[tuple]) -> bool:
     counting = len(whole) > 2 and len(steps) == 1 and min(steps) > 0  # names may count up, as pandas' do
     alike = unlike = 0
     for name, *below in zip(names, *rows, strict=True):
-        cells = {cell for cell in below if cell and not ABSENT.fullmatch(cell)}
-        if not name or ABSENT.fullmatch(name) or (counting and name.isdigit()):
+        cells = Counter(cell for cell in below if cell and not ABSENT.fullmatch(cell))
+        if not name or ABSENT.fullmatch(name) or not cells or (counting and name.isdigit()):
             continue
-        if not _most_match(FIGURES, cells):
-            alike += name in cells
+        if name in cells:
+            alike += 1
+        elif not _most_match(FIGURES, cells):  # a new text tells only among categories that repeat
+            unlike += list(cells.values()).count(1) <= cells.total() / 10
         elif not FIGURES.fullmatch(name):
             unlike += 2
         elif not YEAR.fullmatch(name) or _most_match(YEAR, cells):  # a year may name a column of amounts
@@ -106,7 +110,7 @@ def _looks_like_data(names: list[str], rows: list[tuple]) -> bool:
     return alike >= max(1, unlike)
 
 
-def _most_match(pattern: re.Pattern[str], cells: set[str]) -> bool:
+def _most_match(pattern: re.Pattern[str], cells: Counter[str]) -> bool:
     return sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
 

@@ -17,6 +17,11 @@ UNITS = "$€£¥%"
 GROUP_SPACES = " '’\u00a0\u202f"
 WHOLE = r"-?\d{1,18}"
 OTHER_MARK = {".": ",", ",": "."}
+# Numbers whose mark can neither set off thousands nor divide a list of choices.
+SURE_DECIMALS = {
+    ".": r"-?(?:\d*\.(?:\d\d?|\d{4,})|(?:0|\d{4,})\.\d{3})",
+    ",": r"-?(?:\d{3,},\d\d?|\d*,\d{4,}|(?:0|\d{4,}),\d{3})",
+}
 # Leading zeros and more digits than 64 bits hold are the signs of a code.
 CODE = r"0\d+|\d{19,}"
 
@@ -42,6 +47,7 @@ def parse_columns(
             table[name] = cells.as_text()
         elif (numbers := _plain_numbers(cells.texts, options.decimal)) is not None:
             table[name] = from_arrow_column(numbers.take(cells.rows))
+            decimal_commas |= any(matches(cells.texts[:100], ".*,.*"))
         elif marks := _decimal_marks(_bare(cells, notes), options.decimal):
             table[name] = _numbers(cells, marks[0])
             decimal_commas |= marks == [","]
@@ -62,10 +68,15 @@ def parse_columns(
 
 
 def _plain_numbers(texts: pa.Array, decimal: str | None) -> pa.Array | None:
-    """A short cut for whole numbers, and for numbers with a sure decimal point, that Arrow reads as is."""
-    with suppress(pa.ArrowInvalid):
-        if decimal != "," and matches(texts[:100], r"-?\d*\.(?:\d\d?|\d{4,})").any():
-            numbers = texts.cast(pa.float64())
+    """A short cut for whole numbers, and for numbers with a sure decimal mark and nothing else."""
+    for mark in decimal or SURE_DECIMALS:
+        if not matches(texts[:100], SURE_DECIMALS[mark]).any():
+            continue
+        pointed = texts
+        if mark == ",":  # beside decimal commas, a point must make the cast fail
+            pointed = pc.replace_substring(pc.replace_substring(texts, ".", "?"), ",", ".")
+        with suppress(pa.ArrowInvalid):
+            numbers = pointed.cast(pa.float64())
             whole = texts.filter(pc.equal(numbers, pc.floor(numbers)))
             return None if matches(whole, CODE).any() else numbers
     plain = r"-?(?:0|[1-9]\d{0,17})"
@@ -80,9 +91,9 @@ def _bare(cells: Cells, notes: list[str]) -> Cells:
     if unit and cells.given.sum() >= MANY and cells.all_match(rf"[-\d.,]+{unit[1]}"):
         cells.values = pc.utf8_rtrim(cells.values, unit[1])
         notes.append(f"took the unit off the numbers in {cells.name!r}")
-    negative = r"\((.*\d.*)\)|(.*[.,]\d+)-"
-    if cells.seen(rf"{negative}|[-{UNITS}\d.,]+") and not cells.all_match(r"\(\d+\)"):
-        cells.values = pc.replace_substring_regex(cells.values, f"^(?:{negative})$", r"-\1\2")
+    signed = pc.or_(pc.ends_with(cells.values, ")"), pc.ends_with(cells.values, "-"))
+    if signed.true_count and not cells.all_match(r"\(\d+\)"):
+        cells.values = pc.replace_substring_regex(cells.values, r"^(?:\((.*\d.*)\)|(.*[.,]\d+)-)$", r"-\1\2")
     return cells
 
 
@@ -123,14 +134,14 @@ def _holds_lists(cells: Cells) -> bool:
 def _numbers(cells: Cells, mark: str) -> pd.Series:
     """Numbers with the given decimal mark, whole if no cell has one."""
     texts = cells.values
-    if mark == "," or not cells.all_match(r"[-\d.e]+"):
-        marked = [found for unit in UNITS if (found := matches(texts, f".*{re.escape(unit)}.*")).any()]
-        if len(marked) > 1 or (matches(texts, ".*%.*").any() and not marked[0][cells.given].all()):
-            raise ValueError(
-                f"column {cells.name!r} mixes units: compare rows {cells.first_row(marked[0])} and "
-                f"{cells.first_row(cells.given & ~marked[0])}. Use one unit, or read it as text (--text)."
-            )
-        texts = pc.replace_substring_regex(texts, f"[+{UNITS}{GROUP_SPACES}{OTHER_MARK[mark]}]", "")
-        texts = pc.replace_substring(pc.replace_substring(texts, "−", "-"), ",", ".")
+    units = [unit for unit in UNITS if pc.match_substring(texts, unit).true_count]
+    marked = [matches(texts, f".*{re.escape(unit)}.*") for unit in units]
+    if len(units) > 1 or ("%" in units and not marked[0][cells.given].all()):
+        raise ValueError(
+            f"column {cells.name!r} mixes units: compare rows {cells.first_row(marked[0])} and "
+            f"{cells.first_row(cells.given & ~marked[0])}. Use one unit, or read it as text (--text)."
+        )
+    texts = pc.replace_substring_regex(texts, f"[+{UNITS}{GROUP_SPACES}{OTHER_MARK[mark]}]", "")
+    texts = pc.replace_substring(pc.replace_substring(texts, "−", "-"), ",", ".")
     whole = np.array_equal(matches(texts, WHOLE), cells.given)
     return from_arrow_column(texts.cast(pa.int64() if whole else pa.float64()).take(cells.rows))

@@ -99,11 +99,8 @@ def _absent(table: pd.DataFrame) -> str:
 
 
 def _inert(value: object) -> object:
-    return (
-        f"'{value}"
-        if isinstance(value, str) and re.match(FORMULA_START, value.lstrip(" "), re.DOTALL)
-        else value
-    )
+    runs = isinstance(value, str) and re.match(FORMULA_START, value.lstrip(" "), re.DOTALL)
+    return f"'{value}" if runs else value
 
 
 def _inert_column(column: pd.Series) -> pd.Series:

@@ -84,6 +84,8 @@ REFUSED = {
     "one column, or spaces": '"a" "b"\n"1" "SECRET" 2\n',
     "spaces between its cells": "a b\nSECRET 2\n",
     "row 2 is not one, or is not written": "a;b\n1,5;x\n1.5;y\n2,5;z\n",
+    "column 'a' holds numbers, but row 2": "a;b\n172,5;x\n168.5;y\n181,5;z\n",
+    "column 'b', row 1 has a mark": "a\tb\n172,5\t1.234\n",
     "it is empty": "\n \n",
     "not utf-8 text.*cp1252": CLEAN.encode("cp1252"),
     "not utf-8 text.*utf-16": "a,b\n1,2\n".encode("utf-16-le"),
@@ -145,9 +147,6 @@ HEADERLESS = {
     "a rare first city": people().assign(city=["Oslo", *people().city[1:]]),
     "dates": people()[["name"]].assign(seen=pd.date_range("2024-01-01 08:30", periods=40)),
     "named months": people()[["name"]].assign(seen=pd.date_range("2024", periods=40).strftime("%d%b%Y")),
-    "only text, and a rare city": people()[["name", "sex"]].assign(
-        city=["Oslo", *people().city[1:]], job=["judge", *["cook"] * 39]
-    ),
 }
 
 
@@ -246,6 +245,7 @@ def test_row_names_are_a_first_column(read, content):
         "id,sex\n1,f,7\n2,m,7\n",
         "age,sex\n30,f,7\n30,m,8\n",
         "pay,sex\n9100,5,f\n7200,5,m\n",
+        "patient,sex\nP1,f,7\nP2,m,7\n",
         "h,sex\n1.5,f,7\n1.6,m,8\n",
     ],
 )
@@ -303,3 +303,22 @@ def test_years_can_name_columns_of_amounts(read):
 @pytest.mark.parametrize("code", ["007", "1" * 19])
 def test_one_code_among_decimals_keeps_the_column_text(read, code):
     assert read(f"a,b\n1.5,x\n{code},y\n").a.tolist() == ["1.5", code]
+
+
+def test_a_word_for_a_gap_in_the_first_row_does_not_make_it_a_header(read):
+    with pytest.raises(ValueError, match="--no-header"):
+        read("unknown,f\n170,m\n181,f\nunknown,m\n165,f\n")
+
+
+@pytest.mark.parametrize("rows", ["city,sex\nLeeds,f\nYork,m\n", '"city","sex"\n"Leeds","f"\n"York","m"\n'])
+def test_a_title_above_two_columns_is_not_a_header_without_row_names(read, rows):
+    assert list(read("Survey\n" + rows)) == ["city", "sex"]
+
+
+def test_a_column_of_text_may_be_named_after_one_of_its_values(read):
+    table = people()[["city", "sex"]].assign(smoker=["smoker", "never"] * 20)
+    pd.testing.assert_frame_equal(read(table.to_csv(index=False)), table)
+
+
+def test_a_last_row_with_one_number_is_no_footnote(read):
+    assert read("a,b,c\n1,x,y\n\n2,,\n").a.tolist() == [1, 2]
