@@ -10,7 +10,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import IntArray
 from gaussleak.tables.columns import find_column
-from gaussleak.tables.encoding import _bounded_numbers
+from gaussleak.tables.encoding import bounded_numbers
 from gaussleak.tables.people import find_people
 from gaussleak.tables.private import MOST_CLASSES, PrivateColumn, find_columns, joint_classes, private_columns
 from gaussleak.tables.validation import check_distinct, check_releasable
@@ -73,7 +73,7 @@ class LabelledRows:
             )
         check_releasable(published.drop(columns=ids))
         for _, column in published.drop(columns=ids).select_dtypes("number").items():
-            _bounded_numbers(column)  # while a message can still name the row
+            bounded_numbers(column)  # while a message can still name the row
         labelled = np.flatnonzero(np.all([column.codes >= 0 for column in hidden], axis=0))
         if len(labelled) < (fewest := max(FEWEST_ROWS, 2 * group_size)):
             raise ValueError(

@@ -289,9 +289,6 @@ def bounded_numbers(column: pd.Series) -> FloatArray:
     return values
 
 
-_bounded_numbers = bounded_numbers
-
-
 def _without_other_levels(values: pd.Series) -> pd.Series:
     """A categorical's type lists every value that it ever had, and Parquet files keep that list."""
     if isinstance(values.dtype, pd.CategoricalDtype):
