@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from gaussleak.inputs.arrays import FloatArray, Real
 
@@ -23,6 +24,8 @@ class ScipyLaw:
     """A law of one number. `name` is what error messages call it."""
 
     def __init__(self, law: Any, name: str) -> None:
+        if type(law) is stats.Normal:  # SciPy's own copy or pickle of it comes back as the standard normal
+            law = stats.norm(law.mu, law.sigma)
         self.law, self.name, self.new_style = law, name, hasattr(law, "icdf")
         try:
             self.support = np.array(law.support(), dtype=float)
@@ -40,6 +43,14 @@ class ScipyLaw:
         median = np.ravel(self.quartiles)[1]
         may_have_atoms = hasattr(law, "pmf") and (not self.new_style or self("pdf", median) == np.inf)
         self.discrete = bool(may_have_atoms and self("pmf", median) > 0)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "StandardNormal(mu=" in repr(self.law):
+            raise ValueError(
+                f"SciPy lost the parameters of a stats.Normal within {self.name} when it was copied or "
+                "pickled; build the model again where it is used"
+            )
 
     def __call__(self, function: str, x: Any) -> FloatArray:
         """The law's `function`, by its older name. SciPy warns of what overflows far out in the tails."""
