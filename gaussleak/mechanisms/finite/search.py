@@ -60,13 +60,13 @@ def for_target(problem: ChannelProblem, target: float, tolerance: float, rough: 
     if target < (least := problem.metric(safest)) - NEARLY_PERFECT:
         raise out_of_reach(target, least)
     aim, lowest = problem.to_vulnerability(max(target - MARGIN, least)), problem.to_vulnerability(least)
+    # Each solver aims a little lower, since the blend that would mend an overshoot can be dear.
     if problem.linear:
-        # The solver may overshoot by its tolerance, and the blend that would mend that can be dear.
         plan, bound = linear.for_target(
             problem, max(aim - 3 * highs.TOLERANCE, lowest), safest, tolerance, rough
         )
     else:
-        plan, bound = _over_budgets(problem, aim, safest, tolerance)
+        plan, bound = _over_budgets(problem, max(aim - MARGIN, (aim + lowest) / 2), safest, tolerance)
     if target - least < NEARLY_PERFECT:
         aim = problem.to_vulnerability(target + NEARLY_PERFECT / 2)
     if (reached := problem.vulnerability(plan)) > max(aim, lowest):
