@@ -32,8 +32,7 @@ def run(data: Path | None) -> Iterator[Race]:
         yield reading("Read 1,000,000 rows of CSV", path, partial(pd.read_csv))
 
         pd.DataFrame(rng.normal(size=(1_000_000, 10))).add_prefix("x").to_csv(path, index=False)
-        exact = partial(pd.read_csv, float_precision="round_trip")
-        yield reading("Read 1,000,000 rows of 10 long decimals", path, exact)
+        yield reading("Read 1,000,000 rows of 10 long decimals", path, partial(pd.read_csv))
 
         minutes = rng.integers(500_000, size=100_000).astype("timedelta64[m]")
         seen = pd.Series(np.datetime64("2024-01-01") + minutes).dt.strftime(US_TIME)
