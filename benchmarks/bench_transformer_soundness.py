@@ -10,7 +10,7 @@ import pandas as pd
 import gaussleak as gl
 from benchmarks.timing import Reading
 
-POPULATIONS = 100
+POPULATIONS = 60
 SIZES = (60, 120, 300, 1000, 3000)
 MODES = ("task", "label", "budget", "visits")
 VISITS = 20

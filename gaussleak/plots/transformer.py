@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from gaussleak.plots.figures import axes_or_new
+from gaussleak.plots.figures import COLOURS, axes_or_new, legend_above
 from gaussleak.transformer import tradeoff
 
 if TYPE_CHECKING:
     from gaussleak.transformer.estimator import TablePrivatizer
 
-MEASURES = {"auc": ("AUC", "#0072B2"), "accuracy": ("Accuracy", "#D55E00"), "r2": ("R²", "#0072B2")}
+MEASURES = {"auc": "AUC", "accuracy": "Accuracy", "r2": "R²"}
 
 
 def task_tradeoff(
@@ -41,14 +41,14 @@ def task_tradeoff(
     """
     lines = tradeoff.task_tradeoff(privatizer, X, y, limits=limits)
     raw, trials, ax = lines.iloc[0], lines.iloc[1:], axes_or_new(ax)
-    for name, (title, colour) in MEASURES.items():
-        if name in lines:
-            ax.plot(trials.certified_balanced_accuracy, trials[name], "o-", color=colour, label=title)
-            ax.axhline(
-                raw[name], color=colour, linestyle="--", linewidth=1, label=f"{title} on the raw table"
-            )
+    for name, colour in zip([name for name in MEASURES if name in lines], COLOURS, strict=False):
+        title = MEASURES[name]
+        ax.plot(
+            trials.certified_balanced_accuracy, trials[name], "o-", color=colour, markersize=3, label=title
+        )
+        ax.axhline(raw[name], color=colour, linestyle="--", linewidth=1, label=f"{title}, raw rows")
     ax.axvline(raw.chance_balanced_accuracy, color="0.4", linestyle=":", label="Chance")
-    ax.set_xlabel("Certificate: the balanced accuracy that no attacker exceeds")
-    ax.set_ylabel("Quality of the task on held-out people")
-    ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize="small")
+    ax.set_xlabel("Certified balanced accuracy")
+    ax.set_ylabel("Task, on held-out people")
+    legend_above(ax)
     return ax

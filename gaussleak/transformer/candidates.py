@@ -28,8 +28,10 @@ MULTIPLIERS = (0.02, 200)
 GROWTH = (1.04, 1.5)
 # The attacker's guess is soft between classes whose shares of a cell are within this many standard errors.
 SOFTNESS = 1.8
-# A path ends when its forecast is this near to its floor, in standard errors.
+# A path ends when its forecast is this near to its floor, in standard errors. One of many cells, whose
+# steps are costly, also ends when this many steps at a λ above 1 have not lowered it by a tenth of one.
 SETTLED = 0.5
+IDLE_STEPS = 6
 # A step moves a potential by about this share, at most, of a row's usual lead over its second nearest cell.
 TRUST = 0.5
 
@@ -86,7 +88,8 @@ def path(
     guesses, rows = MixedGuesses(sample, size), np.arange(len(points) + 1)
     second_moment = np.average(np.vecdot(points, points), weights=weights)
     multiplier, growth, before, step = MULTIPLIERS[0], GROWTH[1], 1.0, -LLOYD_STEPS
-    while multiplier < MULTIPLIERS[1]:
+    lowest, idle = 1.0, 0
+    while multiplier < MULTIPLIERS[1] and (idle < IDLE_STEPS or size <= FEW_CELLS):
         distances = points @ (-2 * centres.T.astype(np.float32))
         distances += np.vecdot(centres, centres).astype(np.float32)
         lead = np.diff(np.partition(distances[:500], 1)[:, :2]).mean() + 1e-4 * sample.variance
@@ -110,6 +113,9 @@ def path(
             yield Candidate(quantizer, float(error), forecast)
             if forecast < sample.floor(law.mean(axis=0)) + SETTLED * sample.standard_error:
                 return
+        if forecast < lowest - sample.standard_error / 10 or multiplier < 1:
+            lowest, idle = forecast, -1
+        idle += 1
         members = csr_array((weights.astype(np.float32), cells, rows), (len(points), len(centres)))
         centres = snap((members.T @ points)[kept] / people[kept, None])
         wanted = max(sample.standard_error / 2, (forecast - aim) / 4)

@@ -34,7 +34,7 @@ def front_for_limit(
         floor, has_sure = sample.even_floor(size), any(candidate.forecast < sure for candidate in found)
         # Past the best size, a smaller one is tried only to fall back on. Two cells are the last resort.
         needless = stalled >= PATIENCE and (has_sure or (floor > sure and size > FEW_CELLS // 2))
-        if size > 2 and (size > most or floor > limit + unit or needless):
+        if size > 2 and (size > most or floor > limit + unit * (size <= FEW_CELLS) or needless):
             continue
         for step, candidate in enumerate(path(sample, size, limit if size > 2 else 0, snap, rng)):
             found.append(candidate)
