@@ -1,6 +1,5 @@
 """Processor time and peak memory of `TablePrivatizer`, `gaussleak fit` and `gaussleak apply`."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,19 +16,13 @@ MILLION = 1_000_000
 
 
 def processor_time(call: Callable[[], object]) -> float:
-    """The least processor time of a call and the processes that it starts, repeated for about a second."""
+    """The least processor time of a call, repeated for about a second."""
     times: list[float] = []
     while sum(times) < 1:
-        start = time.process_time() + sum(os.times()[2:4])
+        start = time.process_time()
         call()
-        times.append(time.process_time() + sum(os.times()[2:4]) - start)
+        times.append(time.process_time() - start)
     return min(times)
-
-
-def command(words: str, folder: str) -> str:
-    printed: list[str] = []
-    seconds = processor_time(lambda: printed.append(measure(words, folder)))
-    return f"{duration(seconds)}, {printed[0].rpartition(', ')[2]}"
 
 
 def run(data: Path | None) -> Iterator[Reading]:
@@ -48,8 +41,8 @@ def run(data: Path | None) -> Iterator[Reading]:
     with tempfile.TemporaryDirectory() as folder:
         gl.write_table(adult, Path(folder, "adult.csv"))
         gl.write_table(many, Path(folder, "many.csv"))
-        yield Reading("`fit`, Adult", command("fit adult.csv --private sex --task income -o m.zip", folder))
-        yield Reading(f"`apply`, {MILLION:,} rows", command("apply m.zip many.csv -o out.csv", folder))
+        yield Reading("`fit`, Adult", measure("fit adult.csv --private sex --task income -o m.zip", folder))
+        yield Reading(f"`apply`, {MILLION:,} rows", measure("apply m.zip many.csv -o out.csv", folder))
     dense = np.random.default_rng(0).normal(size=(6000, 385)).astype(np.float32)
     dense[:, 0] = dense[:, 0] + dense[:, 1] > 0
     privatizer, y = gl.TablePrivatizer(0), dense[:, 1:9].sum(axis=1) > 0
