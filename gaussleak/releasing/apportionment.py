@@ -13,6 +13,8 @@ from gaussleak.inputs.arrays import FloatArray, IntArray
 
 # Groups may be this many times as large as they must be, so that whole people fit the classes' shares.
 MOST_GROWTH = 1.5
+# Where that leaves a certificate above this multiple of chance, groups of twice `group_size` are tried too.
+NEAR_CHANCE = 1.02
 SIZES_TRIED = 16
 # Groups grow only while the certificate falls by this share of itself for each doubling.
 WORTH_OF_DOUBLING = 0.03
@@ -29,6 +31,10 @@ class Apportionment:
     counts: IntArray
     strata: IntArray
     certificates: FloatArray
+
+    def score(self) -> float:
+        """Lower is better: it weighs the certificates against the size of the groups."""
+        return float(np.log(self.certificates).sum() - WORTH_OF_DOUBLING * np.log2(len(self.counts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +61,10 @@ class Census:
         """Small groups that are as balanced as whole people allow."""
         pairs = zip(self.totals, self.too_rare, strict=True)
         count = min(self._most_groups, *(int(total[~rare].min()) for total, rare in pairs))
-        return min(
-            self._candidates(count, count / MOST_GROWTH, SIZES_TRIED),
-            key=lambda one: np.log(one.certificates).sum() - WORTH_OF_DOUBLING * np.log2(len(one.counts)),
-        )
+        best = min(self._candidates(count, count / MOST_GROWTH, SIZES_TRIED), key=Apportionment.score)
+        loose = (best.certificates * list(map(len, self.totals)) > NEAR_CHANCE).any()
+        larger = self._candidates(count, self._most_groups / 2, SIZES_TRIED) if loose else ()
+        return min([best, *larger], key=Apportionment.score)
 
     def apportion(self, limits: FloatArray | None) -> Apportionment:
         """The default, or the larger groups that the `limits` need, or the smaller ones that they allow."""
