@@ -66,7 +66,8 @@ def trial(mode: str, sizes: tuple[int, ...], rng: np.random.Generator) -> dict[s
     prior, rows = np.array(PRIORS[rng.integers(len(PRIORS))]), rng.choice(sizes)
     population = Population.random(len(prior), rng)
     table = population.sample(np.maximum(2, rng.multinomial(rows, prior)), rng)
-    limit = rng.uniform(1 / len(prior) + 0.03, 0.9)
+    # Counting rows as people shows where the limit is tight.
+    limit = 1 / len(prior) + 0.05 if mode == "visits" else rng.uniform(1 / len(prior) + 0.03, 0.9)
     goal = {"budget": rng.uniform(0.05, 0.7)} if mode == "budget" else {"max_balanced_accuracy": limit}
     # With few kinds of row, different people look like copies.
     options = {

@@ -40,9 +40,16 @@ def test_the_certificate_holds_where_the_tables_own_figure_fails(mode):
 
 
 def test_the_certificate_holds_where_counting_rows_as_people_fails():
-    lines = trials("visits", 12, sizes=(60,))
-    assert (lines.slack < -1e-12).sum() <= 3
-    assert (lines.control < -1e-12).sum() >= 1
+    new, slack = sample(20_000, 99), {}
+    for person in "patient", False:
+        options = {"max_balanced_accuracy": 0.55, "strict": False, "sees_label": True, "drop": "patient"}
+        fits = [gl.TablePrivatizer("c", person=person, **options).fit(visits(40, 80, s)) for s in range(8)]
+        laws = [
+            pd.crosstab(fit.mechanism_.probabilities(new).indices, new.c, normalize="columns") for fit in fits
+        ]
+        truths = [law.max(axis=1).sum() / 2 for law in laws]
+        slack[person] = np.mean([fit.certified_balanced_accuracy_ for fit in fits]) - np.mean(truths)
+    assert slack[False] < 0 < slack["patient"]
 
 
 @pytest.mark.parametrize("with_task", [False, True])
