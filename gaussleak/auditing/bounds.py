@@ -68,14 +68,22 @@ def interval(score: float, counts: np.ndarray) -> tuple[float, float]:
     return lower_bound(score, counts), 1 - lower_bound(1 - score, counts)
 
 
-def leakage_bound(rates: FloatArray, counts: np.ndarray, claims: int = 1) -> float:
+def is_rare(counts: np.ndarray) -> np.ndarray:
+    """Which classes are tiny beside the others. The two largest never are."""
+    return counts < RARE * np.sort(counts)[-2:][0]
+
+
+def leakage_bound(
+    rates: FloatArray, counts: np.ndarray, claims: int = 1, without_rare: FloatArray | None = None
+) -> float:
     """A 95% lower bound on maximal leakage, in nats, from an attacker's recall in each class.
 
     exp(maximal leakage) is at least the sum of any attacker's recalls over any set of classes. One rare
     class makes the whole sum too uncertain to show a leak, so half the risk goes on the sum without them.
-    The risk is shared among `claims` such bounds.
+    That sum may use the recalls of an attacker who ignores them, `without_rare`. The risk is shared among
+    `claims` such bounds.
     """
-    common = counts >= RARE * np.sort(counts)[-2:][0]
-    sets = (rates, counts), (rates[common], counts[common])
+    common = ~is_rare(counts)
+    sets = (rates, counts), ((rates if without_rare is None else without_rare)[common], counts[common])
     sums = [len(n) * lower_bound(r.mean(), n, RISK / claims) for r, n in sets]
     return math.log(max(1, *sums))

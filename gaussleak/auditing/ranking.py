@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gaussleak.auditing.bounds import recalls
+from gaussleak.auditing.bounds import is_rare, recalls
 from gaussleak.auditing.encoding import Matrix
 from gaussleak.auditing.features import WIDE
 from gaussleak.auditing.lookup import CONVINCING, lookup_tables
@@ -20,6 +20,15 @@ MOST_CELLS = 2_000_000
 FEWEST_ROWS = 1000
 SHUFFLED_ROWS = 3000
 MARGIN = 2
+# The recall of a class with fewer scored rows is mostly luck, and would rank columns that say nothing.
+FEWEST_SCORED = 20
+
+
+def small_classes(splits: list[tuple[Sample, Sample]]) -> IntArray:
+    """The classes that are too small to rank by. The two largest never are."""
+    counts = np.bincount(np.hstack([test.c for _, test in splits]))
+    small = (counts > 0) & (counts < FEWEST_SCORED) & is_rare(counts)
+    return np.flatnonzero(small)
 
 
 def rank_columns(
@@ -30,6 +39,8 @@ def rank_columns(
     rng: np.random.Generator,
 ) -> tuple[ColumnLeak, ...]:
     """Every column, by the larger of its own advantage over chance and its worth to the best attacker."""
+    if len(small := small_classes(splits)):
+        splits = [(train[~np.isin(train.c, small)], test[~np.isin(test.c, small)]) for train, test in splits]
     most = max(FEWEST_ROWS, MOST_CELLS // len(names))
     alone, readings = zip(*(_alone(x, train[:most], test[:most]) for train, test in splits), strict=True)
     scores = np.mean(alone, axis=0)

@@ -97,6 +97,8 @@ class AuditReport:
     person_chance_balanced_accuracy: float | None = None
     #: A lower bound on the maximal leakage of all a person's rows, in nats, with 95% confidence.
     person_maximal_leakage: float | None = None
+    #: The number of classes that are scored, but too small to count in the figures of `columns`.
+    small_classes: int = 0
 
     @property
     def leak_found(self) -> bool:
@@ -149,6 +151,7 @@ class AuditReport:
             *self._people(),
             *self._unread(),
             *self._left_out(),
+            *self._small(),
             *self._ranking(),
             "",
             "These figures are lower bounds: a better attacker, or one with more rows, may read more."
@@ -188,6 +191,18 @@ class AuditReport:
         }
         listed = "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
         return [f"Left out of {self.rows:,} rows: {listed}."] if listed else []
+
+    def _small(self) -> list[str]:
+        if not self.small_classes:
+            return []
+        lines = [
+            f"Very few rows are in {self.small_classes} of the {self.classes} classes, which makes the "
+            "balanced accuracy uncertain. Merge rare labels to narrow it."
+        ]
+        if self.columns and self.leak_found:
+            others = self.classes - self.small_classes
+            lines.append(f"The columns are scored on the other {others}, where chance is {1 / others:.3f}.")
+        return lines
 
     def _ranking(self) -> list[str]:
         if not (self.columns and self.leak_found):

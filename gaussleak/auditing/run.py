@@ -15,7 +15,7 @@ from gaussleak.auditing.bounds import Score
 from gaussleak.auditing.encoding import Matrix, fit_encoder
 from gaussleak.auditing.features import WIDE
 from gaussleak.auditing.people import score_people
-from gaussleak.auditing.ranking import rank_columns
+from gaussleak.auditing.ranking import rank_columns, small_classes
 from gaussleak.auditing.report import AuditReport
 from gaussleak.auditing.rows import Data, check_dataset
 from gaussleak.auditing.selection import Selection, select
@@ -118,6 +118,7 @@ def audit(
         used_rows=sum(map(len, splits[0])),
         unlabelled_rows=dataset.unlabelled_rows,
         rare_rows=dataset.rare_rows,
+        small_classes=len(small_classes(splits)),
         unread_columns=tuple(names[i] for i in x.texts),
         person_column=dataset.person_column,
         possible_person_column=dataset.possible_person_column,
@@ -132,14 +133,18 @@ def _column_names(z: Data) -> list[Hashable]:
 
 def _row_fields(tests: list[Sample], chosen: list[Selection], claims: int) -> dict[str, Any]:
     """The report's figures for single rows."""
-    accuracies, scores = [], []
+    accuracies, scores, pairs = [], [], []
     for (plain, balanced, *_), test in zip(chosen, tests, strict=True):
         guesses = balanced.attacker.guesses(test.data)
-        scores.append(Score.of(guesses[balanced.rule], test))
+        scores.append(Score.of(even := guesses[balanced.rule], test))
         if plain.attacker is not balanced.attacker:
             guesses = plain.attacker.guesses(test.data)
         accuracies.append(np.average(guesses[plain.rule] == test.c, weights=test.weights))
+        pairs.append((even, guesses[plain.rule], test))
     accuracy, (rates, counts) = float(np.mean(accuracies)), Score.mean(scores)
+    # Guesses of a rare class are wasted on the other classes, so their bound takes the likeliest class there.
+    rare = np.unique(tests[0].c)[bounds.is_rare(counts)]
+    common = Score.mean([Score.of(np.where(np.isin(a, rare), b, a), test) for a, b, test in pairs]).recalls
     sizes = np.bincount(np.hstack([test.c for test in tests]), np.hstack([test.weights for test in tests]))
     return {
         "accuracy": accuracy,
@@ -148,7 +153,7 @@ def _row_fields(tests: list[Sample], chosen: list[Selection], claims: int) -> di
         "balanced_accuracy": float(rates.mean()),
         "interval": bounds.interval(rates.mean(), counts),
         "chance_balanced_accuracy": 1 / len(counts),
-        "maximal_leakage": bounds.leakage_bound(rates, counts, claims),
+        "maximal_leakage": bounds.leakage_bound(rates, counts, claims, common),
         "classes": len(counts),
         "test_rows": sum(map(len, tests)),
     }

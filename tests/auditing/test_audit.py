@@ -363,3 +363,15 @@ def test_long_codes_that_tell_the_label_are_not_taken_for_people(rng):
     report = gl.audit(table, kinds % 2, rng=rng)
     assert report.leak_found
     assert (report.person_column, report.possible_person_column) == (None, "snomed")
+
+
+def test_a_tiny_class_neither_hides_a_leak_nor_ranks_a_column_by_luck(rng):
+    sex = np.array(["x"] * 6 + ["f", "m"] * 997)
+    ward = np.where(sex == "x", "east", rng.choice(["east", "west", "north", "south"], 2000))
+    report = gl.audit(pd.DataFrame({"ward": ward, "height": rng.normal(sex == "m", 1.5)}), sex, rng=0)
+    assert 0 < report.maximal_leakage < math.log(2 * norm.cdf(1 / 3))
+    height, ward = report.columns
+    assert (height.name, report.small_classes) == ("height", 1)
+    assert height.balanced_accuracy == pytest.approx(norm.cdf(1 / 3), abs=0.05)
+    assert ward.balanced_accuracy == pytest.approx(0.5, abs=0.05)
+    assert "the other 2, where chance is 0.500" in str(report)
