@@ -1,5 +1,6 @@
 """Refusing a release that cannot keep to its limit, or whose untouched columns give the label away."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.auditing import AuditReport, audit
+from gaussleak.auditing.bounds import is_rare
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray
 from gaussleak.releasing.audits import can_audit
@@ -49,9 +51,15 @@ def check_kept(rows: LabelledRows, limits: FloatArray | None) -> None:
             ((balanced_accuracy(rows.strata([k]), column.codes), repr(k)) for k in rows.kept), reverse=True
         )
         listed = ", ".join(f"{name} ({rounded_up(own)})" for own, name in alone)
+        counts = np.bincount(column.codes)
+        cure = "Keep fewer, round them first"
+        if is_rare(counts).any():
+            cure = (
+                f"A class of only {counts.min():,} rows raises these figures. Merge rare labels, keep fewer"
+            )
         raise ValueError(
             f"the kept columns alone give {column.name!r} away at a balanced accuracy of {rounded_up(leak)}, "
-            f"{fault}. One at a time they give: {listed}. Keep fewer, round them first, or allow that much "
+            f"{fault}. One at a time they give: {listed}. {cure}, or allow that much "
             "(max_balanced_accuracy=, --max-balanced-accuracy)"
         )
 
@@ -66,7 +74,11 @@ def check_id(
             ids = rows.table[rows.id]
             seen = pd.DataFrame({"id": ids, "rank": pd.factorize(ids, sort=True)[0]})
             report = reports[column.name] = audit(seen, column.codes, person=False, columns=False, rng=rng)
-            if report.maximal_leakage > certificates[column.name].maximal_leakage:
+            # Each rare class adds up to 1 to exp(leakage), which must not excuse a leak between the others.
+            rare = np.count_nonzero(is_rare(np.bincount(column.codes)))
+            if math.exp(report.maximal_leakage) > max(
+                1, math.exp(certificates[column.name].maximal_leakage) - rare
+            ):
                 raise ValueError(
                     f"the id column {rows.id!r} gives {column.name!r} away on its own, at a balanced "
                     f"accuracy of {report.balanced_accuracy:.3f}, so the certificate would be false. Give "

@@ -76,8 +76,9 @@ def privacy_notes(found: Findings, certificate: Certificate) -> Iterator[str]:
     rarest = f"The rarest class has {certificate.smallest_class:,} of the rows"
     if certificate.smallest_class < min(found.groups, found.group_size):
         yield (
-            f"{rarest}, too few to put one in every group, and that raises the certificate. Merge rare "
-            "labels, or give a lower limit for larger groups."
+            f"{rarest}, too few to put one in every group, and that raises the certificate: each such class "
+            f"can add up to {certificate.chance_balanced_accuracy:.3f}, however well the others are hidden. "
+            "Merge rare labels, or give a lower limit for larger groups."
         )
     elif (
         found.rows > LARGE_GROUPS * found.group_size * found.groups

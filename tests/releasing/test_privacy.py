@@ -181,3 +181,21 @@ def test_the_mechanism_for_new_rows_is_fitted_only_when_asked_for(people, tmp_pa
     assert result.mechanism.certified_balanced_accuracy > result.certified_balanced_accuracy
     result.mechanism.save(tmp_path / "saved.zip")
     assert gl.TableMechanism.load(tmp_path / "saved.zip").apply(people(50, seed=1)).table.shape == (50, 3)
+
+
+def test_a_rare_class_does_not_excuse_an_id_that_gives_the_others_away():
+    rng = np.random.default_rng(0)
+    sex = np.array(["x"] * 4 + ["f", "m"] * 498)
+    code = pd.Series(2 * (sex == "m") + rng.normal(size=1000)).rank().astype(int)
+    table = pd.DataFrame({"code": code, "height": rng.normal(size=1000), "sex": sex})
+    with pytest.raises(ValueError, match="id column 'code' gives 'sex' away"):
+        gl.release(table, private="sex", id="code", rng=0)
+    innocent = gl.release(table.assign(code=rng.permutation(1000)), private="sex", id="code", rng=0)
+    assert innocent.certified_balanced_accuracy > 0.6
+
+
+def test_a_rare_class_is_named_as_the_reason_that_a_kept_column_passes_the_limit():
+    table = pd.DataFrame({"ward": np.arange(400) // 100, "age": np.arange(400) / 7})
+    table["sex"] = ["x"] * 4 + ["f", "m"] * 198
+    with pytest.raises(ValueError, match=r"class of only 4 rows .* Merge rare labels"):
+        gl.release(table, private="sex", keep="ward", max_balanced_accuracy=0.4)
