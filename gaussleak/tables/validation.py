@@ -7,7 +7,7 @@ import pandas as pd
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.spelling import check_spelling
-from gaussleak.tables.columns import find_column
+from gaussleak.tables.columns import column_kind, find_column
 from gaussleak.tables.encoding import key
 from gaussleak.tables.identifiers import is_identifier
 
@@ -16,12 +16,17 @@ WEIGHT_RANGE = (1e-6, 1e6)
 
 def check_releasable(table: pd.DataFrame) -> None:
     """Refuse identifiers, free text, and categories that are spelled in several ways."""
-    if named := [repr(name) for name, column in table.items() if is_identifier(column)]:
-        raise ValueError(
-            f"identifiers and free text cannot be released. Drop (drop=, --drop): {', '.join(named)}. "
-            "Dates can stay if they have a date type, or are written like 2024-01-31 in a CSV file, "
-            "and a measurement can stay if you rescale it or rename it."
-        )
+    if found := {name: column for name, column in table.items() if is_identifier(column)}:
+        named = ", ".join(map(repr, found))
+        message = f"identifiers and free text cannot be released. Drop (drop=, --drop): {named}."
+        kinds = set(map(column_kind, found.values()))
+        if "category" in kinds:
+            message += (
+                " If one holds dates, give it a date type, or write them like 2024-01-31 in a CSV file."
+            )
+        if "whole" in kinds:
+            message += " If one is a measurement, rescale it or rename it."
+        raise ValueError(message)
     for name, column in table.items():
         check_spelling(column, f"column {name!r}")
 
