@@ -10,6 +10,10 @@ def statement(left: Any, right: Any, given: Any) -> tuple[Boolean, Boolean]:
     """A claim and its condition, with decimals read as fractions, and no two symbols that look alike."""
     if isinstance(given, bool) or (right is None and isinstance(left, bool)):
         raise ValueError("Python's == gives a plain True or False; write an equation as sympy.Eq(a, b)")
+    if any(isinstance(part, str) for part in (left, right, given)):
+        raise ValueError(
+            "write formulas with the symbols from gaussleak.symbolic, such as Q(d), and not as text"
+        )
     parts = [sp.sympify(part, strict=True) for part in (left, given, 0 if right is None else right)]
     names = [str(symbol) for symbol in sp.Tuple(*parts).free_symbols]
     if twins := sorted({name for name in names if names.count(name) > 1}):

@@ -177,3 +177,8 @@ def test_channel_with_a_cost_matrix():
 def test_bad_input(privatize, model, n, message):
     with pytest.raises(ValueError, match=message):
         gl.evaluate(privatize, model, n=n, rng=0)
+
+
+def test_a_function_of_x_alone_is_told_what_to_take():
+    with pytest.raises(ValueError, match="lambda x, c"):
+        gl.evaluate(lambda x: x, CLOSE)

@@ -199,3 +199,12 @@ def test_privatize_refuses_data_from_another_model():
 def test_refusals(model, options, message):
     with pytest.raises(ValueError, match=message):
         gl.optimal_mechanism(model, **options)
+
+
+def test_another_metric_is_sent_only_to_an_optimiser_that_takes_the_model():
+    with pytest.raises(ValueError, match="use optimal_channel on a Channel"):
+        gl.optimal_mechanism(
+            gl.Mixture([0.5, 0.5], [stats.t(3), stats.t(4)]), D=1, metric="mutual_information"
+        )
+    with pytest.raises(ValueError, match=r"use optimal_channel$"):
+        gl.optimal_mechanism(gl.Channel([0.5, 0.5], np.eye(2)), D=1, metric="pointwise_maximal_leakage")

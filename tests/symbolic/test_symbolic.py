@@ -188,7 +188,7 @@ def test_a_condition_restricts_the_search():
         (lambda: proves(d, d, given=d), "given must be a condition"),
         (lambda: counterexample(sp.Function("f")(d), 0), "only 0 points"),
         (lambda: proves(sp.Symbol("sigma"), sigma), "two different symbols are named sigma"),
-        (lambda: proves("d", d), "SympifyError"),
+        (lambda: proves("d", d), "not as text"),
         (lambda: symbolic.limit_distortion("sibson"), "metric must be one of"),
         (lambda: symbolic.largest_shift(beta0 + 2 * beta1), "exactly one solution"),
     ],

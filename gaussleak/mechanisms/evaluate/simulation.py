@@ -1,5 +1,6 @@
 """Run any mechanism or function on draws from any model."""
 
+import inspect
 import math
 from typing import Any
 
@@ -33,6 +34,13 @@ def model_for(privatize: Any, model: Any) -> Any:
         raise ValueError(
             f"privatize must be a function of (x, c) or a gaussleak.Mechanism, got {type(privatize).__name__}"
         )
+    if inspect.isfunction(privatize):
+        try:
+            inspect.signature(privatize, follow_wrapped=False).bind("x", "c")
+        except TypeError:
+            raise ValueError(
+                "privatize must take the arrays x and c, even if it ignores the labels: lambda x, c: f(x)"
+            ) from None
     if model is None and not hasattr(privatize, "model"):
         raise ValueError("model is needed, since this mechanism has none of its own")
     return single_model(privatize.model if model is None else model)

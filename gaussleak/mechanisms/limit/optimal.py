@@ -74,8 +74,14 @@ def optimal_mechanism(
     >>> round(gl.optimal_mechanism(heavy, target=0.7, sees_label=False).distortion, 2)
     0.19
     """
-    if metric in ("sibson", "mutual_information"):
-        raise ValueError(f"metric={metric!r} has no exact limit; use optimal_mixture or optimal_channel")
+    if metric in ("sibson", "mutual_information", "pointwise_maximal_leakage"):
+        on_grid = (
+            isinstance(model, BinaryGaussian | GaussianMixture) and metric != "pointwise_maximal_leakage"
+        )
+        other = "optimal_mixture" if on_grid else "optimal_channel"
+        if not (on_grid or isinstance(model, Channel)):
+            other = "optimal_channel on a Channel of the data rounded to a grid"
+        raise ValueError(f"optimal_mechanism has no exact limit for metric={metric!r}; use {other}")
     goal = check_goal(D, target, checks.choice("metric", metric, EXACT_METRICS))
     sees_label = checks.flag("sees_label", sees_label)
     if isinstance(model, Channel):
