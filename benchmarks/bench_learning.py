@@ -61,7 +61,7 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
     learned = sweep(x, c)
     ours = time.perf_counter() - start
     part = best_time(lambda: algorithm_1(x[:10_000], c[:10_000], 3, TIMED_ROUNDS))
-    found = [gl.evaluate(partial(one.privatize, rng=1), MODEL, rng=2) for one in learned]
+    found = [gl.evaluate(one, MODEL, n=200_000, rng=2) for one in learned]
     worst = max(result.map_gap for result in found)
     # Algorithm 1 ends further off: its published gaps that are possible at all have a median of 0.11.
     assert -0.005 < worst < 0.03, worst
@@ -83,4 +83,4 @@ def run(data: Path | None) -> Iterator[Race | Reading]:
         labels = np.arange(count) % 2
         rows = np.random.default_rng(4).normal(3 * labels[:, None] / columns**0.5, size=(count, columns))
         seconds = best_time(partial(datadriven.fit, rows, labels, budget=1, progress=False, rng=0))
-        yield Reading(f"Fit and audit {count:,} rows of {columns:,} columns", duration(seconds))
+        yield Reading(f"Fit and audit {count:,} × {columns:,} values", duration(seconds))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from datadriven.adversarial import trained_games
@@ -15,13 +16,13 @@ from datadriven.games import Game, Rows, expected_costs
 from datadriven.learned import Privatizer
 from datadriven.networks import precision
 from datadriven.options import FitOptions
-from datadriven.releases import Pipeline, common_length
+from datadriven.releases import Pipeline, chunk_size, common_length
 from datadriven.samples import SplitData
 from datadriven.transport.estimation import TransportEstimator
 from gaussleak.auditing import AuditReport, audit
 from gaussleak.inputs.arrays import FloatArray, IntArray
 
-COSTED_ROWS, DRAWS, CHUNK = 50_000, 4, 1024
+COSTED_ROWS, DRAWS = 50_000, 4
 # The training rows on which candidates are attacked, to choose among them.
 TRIAL_ROWS = 8000
 # With fewer training rows than this for each axis, a network only learns them by heart.
@@ -64,7 +65,9 @@ class Fitter:
         estimator = TransportEstimator(
             self.training, self.coordinates.costs(), options.metric, options.sees_label, self.rng
         )
-        chosen = [self._transport(estimator, budget) for budget in budgets.tolist()]
+        # The solver's arrays are small, and on a busy machine threads would mostly wait for each other.
+        with threadpool_limits(1, user_api="openmp"):
+            chosen = [self._transport(estimator, budget) for budget in budgets.tolist()]
         if options.privatizer == "transport" or axes == 1 or rows < ROWS_AN_AXIS * axes:
             return chosen
         trials = [self._trial(candidate) for candidate in chosen]
@@ -116,7 +119,7 @@ class Fitter:
     def _costs(self, game: Game, pipeline: Pipeline, rows: Rows) -> FloatArray:
         """Each row's expected distortion. Every call draws the same noise."""
         noise, costs = torch.Generator().manual_seed(0), []
-        for index in torch.arange(min(len(rows.x), COSTED_ROWS)).split(CHUNK):
+        for index in torch.arange(min(len(rows.x), COSTED_ROWS)).split(chunk_size(rows.x[0].numel())):
             chunk = rows.take(index).cast(precision(game.privatizer))
             law = pipeline.law(chunk.x, chunk.c * self.options.sees_label)
             costs.append(expected_costs(game, *law.draw(chunk.x, DRAWS, noise), chunk))

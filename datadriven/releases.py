@@ -41,8 +41,7 @@ class Pipeline(nn.Module):
 
     @torch.no_grad()
     def forward(self, x: FloatArray, c: IntArray, rng: np.random.Generator) -> FloatArray:
-        # Rows of few numbers go in larger chunks.
-        size = CHUNK * max(1, 32 // x[0].size)
+        size = chunk_size(x[0].size)
         chunks = zip(torch.tensor(x).split(size), torch.tensor(c).split(size), strict=True)
         z = torch.cat([self._release(*chunk, rng) for chunk in chunks]).numpy()
         if not np.isfinite(z).all():
@@ -88,6 +87,11 @@ class Pipeline(nn.Module):
             kept = (rows @ axis / (axis @ axis))[:, None] * axis
         room = (self.length**2 - kept.square().sum(1, keepdim=True)).clamp(min=0).sqrt()
         return (kept + room * nn.functional.normalize(rows - kept, eps=1e-300)).view_as(z)
+
+
+def chunk_size(columns: int) -> int:
+    """How many rows to take at once: more, if each has few numbers."""
+    return CHUNK * max(1, 32 // columns)
 
 
 def common_length(x: FloatArray) -> float | None:
