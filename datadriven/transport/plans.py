@@ -86,6 +86,7 @@ class _Constraint:
 
     def closest(self, gradients: Tensor, total: float, aim: float) -> tuple[Tensor, float]:
         """The channel ∝ exp(-gradients - total·price·costs) whose cost is near `aim`, and that cost."""
+        reach, miss = 0.5, 0.0
         for _ in range(30):
             logits = torch.add(gradients, self.costs, alpha=self.price * total).neg_()
             channel = (logits - logits.amax(2, keepdim=True)).clamp_(min=LEAST_EXPONENT).exp_()
@@ -94,9 +95,12 @@ class _Constraint:
             means = paid.sum(2)
             cost = float((self.usage * means).sum())
             variance = float((self.usage * ((paid * self.costs).sum(2) - means.square())).sum())
-            miss = math.log(cost / aim + 1e-9)
-            change = miss * cost / max(self.price * total * variance, 1e-9)
-            self.price = max(self.price * math.exp(min(max(change, -0.5), 0.5)), self.least_price)
+            last_miss, miss = miss, math.log(cost / aim + 1e-9)
+            # The cost can jump as the price changes, so each overshoot halves the longest step.
+            reach /= 2 if miss * last_miss < 0 else 1
+            # Far from the aim, the slope says little.
+            change = miss if abs(miss) > 1 else miss * cost / max(self.price * total * variance, 1e-9)
+            self.price = max(self.price * math.exp(min(max(change, -reach), reach)), self.least_price)
             if abs(miss) < 0.1 or self.price == self.least_price:
                 break
         return channel, cost

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.linalg import block_diag
@@ -140,6 +140,8 @@ def test_an_ample_budget_also_hides_what_few_rows_cannot_measure(seed):
 
 
 @settings(max_examples=10)
+@example(608578, 2, 0.375)
+@example(36, 2, 0.24805932582757664)
 @given(st.integers(0, 2**32 - 1), st.integers(2, 3), st.floats(0.01, 0.5))
 def test_the_solver_agrees_with_a_linear_programme(seed, classes, budget):
     cells, rng = 6, np.random.default_rng(seed)
