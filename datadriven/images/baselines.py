@@ -47,7 +47,10 @@ def balanced_groups(rows: Rows, seed: int) -> list[dict[str, float]]:
         {max(int(sizes.max()), int(accuracy * len(c))) for accuracy in (*GROUP_ACCURACIES, 0)}
     ):
         # Handing the images out in turn, class by class, puts no class twice in a group.
-        groups = np.argsort(np.lexsort([rng.random(len(c)), c])) % count
+        turns = np.argsort(np.lexsort([rng.random(len(c)), c]))
+        # Where groups are small, it pays to leave some of them to single images that are unlike any other.
+        shared = max(sizes.max(), int(count * (1 - (count / len(c)) ** 2)))
+        groups = np.where(turns < count, turns, (turns - count) % shared)
         once = Allowance(c, np.ones(len(sizes)), limit=count, price=1e12)
         groups = exchange(points, groups, np.zeros(count, int), EXCHANGES, rng, allowances=[once])
         accuracy = float(crosstab(groups, c, (count, len(sizes))).max(1).sum() / len(c))

@@ -20,7 +20,7 @@ MOST_MULTIPLIER = 4.0 * VARIANCE
 SURCHARGE = 1.35
 
 
-class Cells(nn.Module):
+class BalancedCells(nn.Module):
     """Cells in the leading principal components. `norms` is each whole image's squared distance from 0."""
 
     def __init__(self, count: int, classes: int, dimensions: int) -> None:

@@ -12,13 +12,15 @@ import torch
 from scipy.stats import binomtest
 from torch import Tensor
 
+from datadriven.coordinates import Coordinates
 from datadriven.games import Rows, squared_error, task_loss
 from datadriven.images.attackers import MOST_AUDITED_ROWS, Draw, attack, public_accuracy, within
 from datadriven.images.baselines import BASELINES, ImageMap, balanced_groups
 from datadriven.images.data import ImageSet, ImageSplit
 from datadriven.images.problem import Decoded, Problem
-from datadriven.images.saved import as_privatizer, build
-from datadriven.releases import CHUNK
+from datadriven.images.saved import build, describe
+from datadriven.learned import Privatizer
+from datadriven.releases import CHUNK, Pipeline
 from datadriven.training import seeded
 from gaussleak.inputs.arrays import Seed
 
@@ -60,6 +62,13 @@ def run_point(
     figures = {name: record[name] for name in ("distortion", "distortion_error")}
     as_privatizer(model, module, budget=budget, adversary_accuracy=diagnostic, **figures).save(out / file)
     return record | {"training_adversary": diagnostic, "file": file}
+
+
+def as_privatizer(name: str, model: Any, **figures: Any) -> Privatizer:
+    """A trained model as a mechanism, with any of a `Privatizer`'s figures."""
+    description = describe(name, model.problem)
+    modules = Pipeline(model, None, Coordinates(description["shape"]), rebuilds=True)
+    return Privatizer(**description, **figures, modules=modules)
 
 
 def run_groups(images: ImageSet, *, seed: int, digest: str) -> list[Record]:

@@ -1,6 +1,7 @@
 """The default for reconstruction from many images: a Gaussian barycentre of the classes in each cell."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,13 +9,13 @@ from torch import Tensor, nn
 
 from datadriven.calibration import calibrate
 from datadriven.games import Rows
-from datadriven.images.cells import TEMPERATURE, Cells
+from datadriven.images.cells import BalancedCells
 from datadriven.images.data import ImageSplit
 from datadriven.images.linear import matrix_power
 from datadriven.images.networks import dense
 from datadriven.images.problem import CodeLaw, Decoded, Problem, categorical, normal
 
-ROWS_A_CELL, MOST_CELLS = 160, 400
+ROWS_A_CELL, FEWEST_CELLS, MOST_CELLS = 160, 8, 400
 MOST_DIMENSIONS, MOST_SCORES = 40, 14
 # The cells may overspend by this factor, since the scores win that much back.
 CELLS_BUDGET = 1.2
@@ -32,10 +33,10 @@ class LocalBarycentre(nn.Module):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        count = int(np.clip(problem.rows // ROWS_A_CELL, 2, MOST_CELLS))
+        count = int(np.clip(problem.rows // ROWS_A_CELL, FEWEST_CELLS, MOST_CELLS))
         size, classes = min(MOST_DIMENSIONS, problem.components), problem.classes
         scores = int(np.clip(problem.rows // (2 * ROWS_A_CELL), 1, min(size, MOST_SCORES)))
-        self.problem, self.axes, self.cells = problem, problem.axes(), Cells(count, classes, size)
+        self.problem, self.axes, self.cells = problem, problem.axes(), BalancedCells(count, classes, size)
         self.means: Tensor = nn.Buffer(torch.zeros(classes, count, size))
         self.maps: Tensor = nn.Buffer(torch.zeros(classes, count, size, scores))
         self.loadings: Tensor = nn.Buffer(torch.zeros(count, size, scores))
@@ -116,7 +117,7 @@ class LocalBarycentre(nn.Module):
 
     @torch.no_grad()
     def _calibrate(self, rows: Rows, budget: float, seed: int) -> None:
-        """Spend what is left of the budget on noise, or save what is lacking by moving fewer images."""
+        """Meet the budget by moving more images or fewer, and spend the last of it on noise."""
         u, norms = self._components(rows.x)
         logits, log_odds = self.cells(u, norms, rows.c)
 
@@ -127,7 +128,8 @@ class LocalBarycentre(nn.Module):
         def spent(errors: Tensor, shift: float) -> float:
             return float((errors * (log_odds + shift).sigmoid()).mean())
 
-        rho = -calibrate(lambda minus_rho: spent(costs(-minus_rho), 0), budget, -MOST_CORRELATION, 0)
-        errors, lowest = costs(rho), -float(log_odds.max()) - 50 / TEMPERATURE
+        reach = float(log_odds.abs().max()) + 50
+        opened = calibrate(partial(spent, costs(MOST_CORRELATION)), 0.9 * budget, 0, reach)
+        rho = -calibrate(lambda minus_rho: spent(costs(-minus_rho), opened), budget, -MOST_CORRELATION, 0)
         self.correlation.fill_(rho)
-        self.gate_shift.fill_(calibrate(lambda shift: spent(errors, shift), budget, min(lowest, 0), 0))
+        self.gate_shift.fill_(calibrate(partial(spent, costs(rho)), budget, -reach, opened))

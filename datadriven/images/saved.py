@@ -1,4 +1,4 @@
-"""The image models by name, as privatizers and in files."""
+"""The image models by name, and in files."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,8 +14,6 @@ from datadriven.images.linear import Barycentre, TaskCode
 from datadriven.images.local import LocalBarycentre
 from datadriven.images.papers import Fnnp, PaperFerg, PaperMnist, Tcnnp, TunedMnist
 from datadriven.images.problem import Problem
-from datadriven.learned import Privatizer
-from datadriven.releases import Pipeline
 from datadriven.training import seeded
 
 # Each takes a Problem, learns by `learn(data, budget, device, rng)`, and maps (x, c) to a CodeLaw.
@@ -46,20 +44,14 @@ def _checked(model: nn.Module, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, T
     return x.float(), c
 
 
-def _description(name: str, problem: Problem) -> dict[str, Any]:
+def describe(name: str, problem: Problem) -> dict[str, Any]:
+    """What a `Privatizer` says of the model."""
     return {
         "name": name,
         "classes": tuple(range(problem.classes)),
         "shape": (problem.height, problem.width),
         "sees_label": name not in ("task-code", "fnnp", "tcnnp"),
     }
-
-
-def as_privatizer(name: str, model: Any, **figures: Any) -> Privatizer:
-    """A trained model as a mechanism, with any of a `Privatizer`'s figures."""
-    description = _description(name, model.problem)
-    modules = Pipeline(model, None, Coordinates(description["shape"]), rebuilds=True)
-    return Privatizer(**description, **figures, modules=modules)
 
 
 def restore(
@@ -76,7 +68,7 @@ def restore(
     with seeded(0):
         model = build(name, problem)
     if first_layout:
-        header, weights = _description(name, problem) | {"rebuilds": True}, _upgraded(weights, problem)
+        header, weights = describe(name, problem) | {"rebuilds": True}, _upgraded(weights, problem)
     return weights, header, model, None
 
 

@@ -104,12 +104,15 @@ def reproduce(
     groups = runs.drop(columns="seed").groupby(["privatizer", "loss", "budget"], sort=False)
     margin = stats.t.ppf(0.975, seeds - 1) * groups.gap.sem()
     means = groups.mean().assign(gap_margin=margin, worst_gap=groups.gap.max()).reset_index()
-    table = pd.concat([means.assign(source="measured"), _with_optima(published()).assign(source="published")])
+    printed = _with_optima(published()).assign(source="published")
+    table = pd.concat([means.assign(source="measured"), printed])
     table = table[["source", *means.columns]].reset_index(drop=True)
 
     gl.write_table(runs.round(5), Path(out, "runs.csv"))
     gl.write_table(table.round(5), Path(out, "table.csv"))
-    gl.plots.save(figures.comparison(table), Path(out, "synthetic.png"))
+    gl.plots.save(
+        figures.comparison(pd.concat([runs.assign(source="measured"), printed])), Path(out, "synthetic.png")
+    )
     gl.plots.save(figures.curves(table), Path(out, "curves.png"))
     return table
 

@@ -23,15 +23,20 @@ LOSS_STYLES = {
 
 
 def comparison(table: pd.DataFrame) -> Axes:
-    """A panel for each privatizer: the mean over seeds for each loss, and the published values, hollow."""
-    figure, panels = plt.subplots(2, 2, figsize=(10, 8.4), sharex=True, sharey=True, layout="constrained")
+    """A panel for each privatizer in the table, with a mark for each row. Published values are hollow."""
+    titles = {name: title for name, title in TITLES.items() if name in set(table.privatizer)}
+    figure, panels = plt.subplots(
+        1, len(titles), figsize=(3.6 * len(titles), 4.3), sharey=True, layout="constrained"
+    )
     entries: dict[str, Artist] = {}
-    for ax, (privatizer, title) in zip(panels.flat, TITLES.items(), strict=True):
+    for ax, (privatizer, title) in zip(panels, titles.items(), strict=True):
         gl.plots.tradeoff(MODEL, ax=ax).legend().remove()
         for (source, loss), rows in table[table.privatizer == privatizer].groupby(["source", "loss"]):
             label, colour, marker = LOSS_STYLES[loss]
             hollow = source == "published"
-            style = {"markerfacecolor": "none", "markersize": 9} if hollow else {"markersize": 5}
+            style = (
+                {"markerfacecolor": "none", "markersize": 9} if hollow else {"markersize": 4, "alpha": 0.8}
+            )
             label += ", published" * hollow
             ax.plot(rows.distortion, rows.accuracy, marker, color=colour, label=label, **style)
         ax.set_title(title)

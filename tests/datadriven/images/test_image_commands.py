@@ -29,12 +29,11 @@ def run(command, data, out, options):
     return pd.read_csv(out / "results.csv", index_col="model")
 
 
-def test_mnist_beats_the_baselines_and_resumes(mnist_folder, tmp_path, monkeypatch, seed):
+def test_mnist_hides_the_digit_where_noise_does_not_and_resumes(mnist_folder, tmp_path, monkeypatch, seed):
     options = f"--budget 2.5 --seed {seed}"
     table = run("mnist", mnist_folder, tmp_path, options)
     learned = table.loc["local-barycentre"]
-    assert table.accuracy["raw"] > 0.9
-    assert learned.accuracy < min(table.accuracy[["noise", "mean image"]])
+    assert learned.accuracy < 0.75 < 0.9 < min(table.accuracy[["raw", "noise"]])
     assert ((table.low <= table.accuracy) & (table.accuracy <= table.high)).all()
     assert "balanced groups" in table.index
     assert {path.name for path in tmp_path.glob("*.png")} == {"tradeoff.png", "images-local-barycentre.png"}

@@ -16,12 +16,12 @@ from datadriven.games import Rows
 from datadriven.images import load
 from datadriven.images.attackers import attack
 from datadriven.images.baselines import BASELINES, balanced_groups
-from datadriven.images.cells import Cells
+from datadriven.images.cells import BalancedCells
 from datadriven.images.data import ImageSet, read_faces, read_genki, read_mnist
-from datadriven.images.experiment import released
+from datadriven.images.experiment import as_privatizer, released
 from datadriven.images.linear import barycentre_maps
 from datadriven.images.problem import Problem, categorical
-from datadriven.images.saved import as_privatizer, build
+from datadriven.images.saved import build
 from datadriven.images.study import summary
 from datadriven.training import seeded
 
@@ -90,7 +90,7 @@ def test_cells_are_nearly_the_best_assignment_to_their_centres(seed, monkeypatch
     c = np.arange(rows) % 3
     u = torch.tensor(8 * np.eye(3)[c] + 2 * rng.normal(size=(rows, 3)), dtype=torch.float32)
     u -= u.mean(0)
-    cells, arguments = Cells(count, 3, 3), (u, u.square().sum(1), torch.tensor(c))
+    cells, arguments = BalancedCells(count, 3, 3), (u, u.square().sum(1), torch.tensor(c))
     with seeded(seed):
         cells.learn(*arguments, budget=25)
     chances, costs = cells.chances(*arguments).numpy(), torch.cdist(u, cells.centres).square().numpy()
