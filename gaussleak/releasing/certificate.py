@@ -26,6 +26,8 @@ class Certificate:
         One over the number of classes.
     kept_balanced_accuracy : float
         What the kept columns give away on their own, and so the least that any release could certify.
+    common_balanced_accuracy : float
+        The same bound among the `common_classes` alone, which are those of `group_size` rows or more.
     posterior, prior : float
         The row that gives most away raises the probability of one class from `prior` to `posterior`.
     exposed_rows : int
@@ -48,6 +50,8 @@ class Certificate:
     balanced_accuracy: float
     chance_balanced_accuracy: float
     kept_balanced_accuracy: float
+    common_balanced_accuracy: float
+    common_classes: int
     posterior: float
     prior: float
     exposed_rows: int
@@ -56,16 +60,26 @@ class Certificate:
 
     @classmethod
     def _count(
-        cls, name: Hashable, codes: IntArray, groups: IntArray, strata: IntArray, bands: tuple[str, ...]
+        cls,
+        name: Hashable,
+        codes: IntArray,
+        groups: IntArray,
+        strata: IntArray,
+        bands: tuple[str, ...],
+        group_size: int,
     ) -> "Certificate":
         counts = crosstab(groups, codes, (groups.max() + 1, codes.max() + 1))
         priors, posteriors = counts.sum(axis=0) / len(codes), counts / counts.sum(axis=1, keepdims=True)
         group, label = np.unravel_index(np.argmax(posteriors / priors), counts.shape)
+        common = counts.sum(axis=0) >= min(group_size, np.sort(counts.sum(axis=0))[-2])
+        among = common[codes]
         return cls(
             name=name,
             balanced_accuracy=balanced_accuracy(groups, codes),
             chance_balanced_accuracy=1 / len(priors),
             kept_balanced_accuracy=balanced_accuracy(strata, codes),
+            common_balanced_accuracy=balanced_accuracy(groups[among], (common.cumsum() - 1)[codes[among]]),
+            common_classes=int(common.sum()),
             posterior=float(posteriors[group, label]),
             prior=float(priors[label]),
             exposed_rows=exposed_rows(groups, codes),

@@ -9,11 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.bisection import neighbours
 from gaussleak.releasing.categories import Margin, draw_categories
-from gaussleak.releasing.numbers import ROWS_PER_LEAF, RankTree, draw_numbers
+from gaussleak.releasing.numbers import (
+    CATEGORY_MOVES,
+    LEAF_MOVES,
+    ROWS_PER_LEAF,
+    Partition,
+    RankTree,
+    draw_numbers,
+)
 from gaussleak.releasing.points import Points, Singles
 from gaussleak.releasing.regression import Regression, covariance
 from gaussleak.releasing.rules import Rules
@@ -25,7 +33,8 @@ FEWEST_PASSES, MOST_PASSES, PASS_CELLS = 3, 40, 600_000
 # They end early once no correlation is off by more than this, or by 1.5 standard errors.
 CLOSE_ENOUGH = 0.02
 MOST_MARGINS, ROUGH_MARGINS = 48, 2
-MOST_PREDICTORS = 16
+MOST_PREDICTORS, MOST_PARTITIONS = 16, 5
+LARGEST_ATOM = 0.4
 # In a table with more numbers than this, one that hardly repeats gets no tree.
 MOST_TREES = 48
 
@@ -101,7 +110,7 @@ class Decoder:
             # Where rules hold a number still, its corrections would grow without end.
             targets = (targets + gain * regression.correction(found, given, targets)).clip(-1e4, 1e4)
             for place, j in enumerate(self._numbers):
-                self._draw_number(j, drawn, targets[:, place], None if rough else self._trees.get(j))
+                self._draw_number(j, drawn, targets[:, place], rough)
                 coordinates[:, regression.free[place]] = self.variables.coordinate(j, drawn[:, j])
             if rough:
                 break
@@ -112,15 +121,28 @@ class Decoder:
                 break
         return best
 
-    def _draw_number(self, j: int, drawn: FloatArray, targets: Singles, tree: RankTree | None) -> None:
+    def _draw_number(self, j: int, drawn: FloatArray, targets: Singles, rough: bool) -> None:
         rows, pool = ~np.isnan(drawn[:, j]), self.stand_ins[~np.isnan(self.real[:, j]), j]
         if not len(pool):
             drawn[:, j] = np.nan
         elif rows.any():
-            leaves = (tree.leaves(drawn)[rows], tree.fitted_leaves) if tree else None
+            partitions = [] if rough else self._partitions(j, drawn, rows)
             low, high = self.rules.bounds(j, drawn, set(self.variables.before(j)))
             bounds = low[rows], high[rows]
-            drawn[rows, j] = draw_numbers(targets[rows], pool, leaves, bounds, self.variables.units[j])
+            drawn[rows, j] = draw_numbers(targets[rows], pool, partitions, bounds, self.variables.units[j])
+
+    def _partitions(self, j: int, drawn: FloatArray, rows: np.ndarray) -> list[Partition]:
+        """The categories of the closest discrete variables, and then the leaves of the tree."""
+        known, partitions = ~np.isnan(self.real[:, j]), []
+        closest = [k for k in self._predictors(j, MOST_PREDICTORS) if self.variables.discrete[k]]
+        # A number that is mostly one value has no shape to speak of, and moving it would cost much.
+        spread = j in self._trees and pd.Series(self.real[known, j]).value_counts(True).iloc[0] < LARGEST_ATOM
+        for k in closest[-MOST_PARTITIONS:] if spread else []:
+            codes = pd.factorize(np.r_[drawn[rows, k], self.real[known, k]], use_na_sentinel=False)[0]
+            partitions.append(Partition(codes[: rows.sum()], codes[rows.sum() :], CATEGORY_MOVES))
+        if tree := self._trees.get(j):
+            partitions.append(Partition(tree.leaves(drawn)[rows], tree.fitted_leaves, LEAF_MOVES))
+        return partitions
 
     def _margin(self, earlier: int, j: int, drawn: FloatArray) -> Margin:
         if not self.variables.levels[earlier]:  # a kept number, which is cut into bands

@@ -13,7 +13,7 @@ from gaussleak.releasing.marginals import kolmogorov_smirnov
 from gaussleak.releasing.regression import covariance
 from gaussleak.releasing.repair import Copies
 from gaussleak.releasing.variables import Variables
-from gaussleak.tables.encoding import Category
+from gaussleak.tables.encoding import MOST_LEVELS, Category
 
 # Correlations are compared on this many coordinates of rows at most, and for categories with this share or
 # more.
@@ -36,7 +36,7 @@ class ColumnFidelity:
     missing_before, missing_after : float
         The share of rows with no value.
     lost_categories, lost_rows : int
-        How many of its categories the release lacks, and how many rows had them.
+        How many of its categories, or numeric codes, the release lacks, and how many rows had them.
     outliers : int
         How many of its numbers lay so far from the rest that the release has none like them.
     retained : float
@@ -154,8 +154,12 @@ def _column(columns: Columns, released: FloatArray, j: int) -> ColumnFidelity:
     varies = both.any() and all(map(np.ptp, pair))
     retained = float(np.asarray(np.corrcoef(pair))[0, 1]) if varies else float(distortion == 0)
     missing = float(gaps[0].mean()), float(gaps[1].mean())
+    levels, counts = np.unique(old[~gaps[0]], return_counts=True)
+    lost = ~np.isin(levels, new) & (len(levels) <= min(MOST_LEVELS, len(old) / 10))
     outliers = int(np.count_nonzero((old != columns.real[:, j]) & ~gaps[0]))
-    return ColumnFidelity(False, distance, *missing, 0, 0, outliers, retained, distortion)
+    return ColumnFidelity(
+        False, distance, *missing, int(lost.sum()), int(counts[lost].sum()), outliers, retained, distortion
+    )
 
 
 def _correlation_change(columns: Columns, released: FloatArray) -> tuple[float, list[int]]:

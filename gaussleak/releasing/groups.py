@@ -20,7 +20,7 @@ PART_ROWS, PART_COORDINATES = 64_000, 2**25
 BISECTION_ROUNDS = 6
 # Each round has this many steps of exchange for each member of a group. Long tables get fewer rounds.
 STEPS_PER_MEMBER, MOST_STEPS = 1.9, 100
-FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 2, 7, 2_000_000
+FEWEST_ROUNDS, MOST_ROUNDS, ROUND_ROWS = 2, 8, 2_000_000
 # People are drawn this share of the way from a group's centre to the centre of its decoded rows.
 PULL = 0.5
 # The decoder's noise rises, up to this factor, until it gives this share of the table's number of different

@@ -18,6 +18,8 @@ from gaussleak.tables.columns import find_column
 
 # With no limit given, the kept columns may all but name the class of this share of the rows.
 MOST_EXPOSED = 0.1
+# An id is refused if it is shown to beat chance by this factor, and by more than the kept columns explain.
+ID_TOLERANCE = 1.01
 
 
 def check_limits(given: Any, rows: LabelledRows) -> FloatArray | None:
@@ -76,9 +78,8 @@ def check_id(
             report = reports[column.name] = audit(seen, column.codes, person=False, columns=False, rng=rng)
             # Each rare class adds up to 1 to exp(leakage), which must not excuse a leak between the others.
             rare = np.count_nonzero(is_rare(np.bincount(column.codes)))
-            if math.exp(report.maximal_leakage) > max(
-                1, math.exp(certificates[column.name].maximal_leakage) - rare
-            ):
+            kept = certificates[column.name].kept_balanced_accuracy * len(column.classes)
+            if math.exp(report.maximal_leakage) > max(ID_TOLERANCE, kept - rare):
                 raise ValueError(
                     f"the id column {rows.id!r} gives {column.name!r} away on its own, at a balanced "
                     f"accuracy of {report.balanced_accuracy:.3f}, so the certificate would be false. Give "

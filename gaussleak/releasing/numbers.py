@@ -1,6 +1,7 @@
 """Drawing a numeric variable near each row's target, with the table's values and its local structure."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,21 @@ from gaussleak.releasing.bisection import order_within
 
 ROWS_PER_LEAF = 50
 DEEPEST = 9
-# In standard deviations: a leaf may always move a value by the first, and never by more than the second.
-FREE_MOVE, LARGEST_MOVE = 0.05, 0.2
-# Between those, it moves a value only as far as its quantile is off by more than this many standard errors.
-TOLERATED_ERRORS = 1.5
+
+
+class Moves(NamedTuple):
+    """In standard deviations, a value may always move by `free`, and never by more than `largest`.
+
+    Between those, it moves only as far as its quantile is off by more than `tolerated` standard errors.
+    """
+
+    free: float
+    largest: float
+    tolerated: float
+
+
+# A tree's leaves are small, and following their noise would cost much distortion. Categories are large.
+LEAF_MOVES, CATEGORY_MOVES = Moves(0.05, 0.2, 1.5), Moves(0, 0.75, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,22 +68,33 @@ def _columns(rows: FloatArray, predictors: dict[int, FloatArray | None]) -> list
     return [rows[:, j] if s is None else s[rows[:, j].astype(np.intp)] for j, s in predictors.items()]
 
 
+class Partition(NamedTuple):
+    """The cell of each drawn row and of each value in the pool, and the moves that it may make."""
+
+    drawn: IntArray
+    real: IntArray
+    moves: Moves
+
+
 def draw_numbers(
     targets: np.ndarray,
     pool: FloatArray,
-    leaves: tuple[IntArray, IntArray] | None,
+    partitions: list[Partition],
     bounds: tuple[FloatArray, FloatArray],
     unit: float,
 ) -> FloatArray:
     """The quantiles of `pool`, handed out in the order of the `targets`, and kept within their `bounds`.
 
-    With the `leaves` of the rows and of the pool, each row first moves towards its quantile within its leaf.
+    Each row first moves towards its quantile within its cell of each of the `partitions`, in turn.
     """
     ordered, order = np.sort(pool), np.argsort(targets)
     quantiles = ordered[((np.arange(len(targets)) + 0.5) * len(pool) / len(targets)).astype(np.intp)]
     values = np.empty(len(targets))
     values[order] = quantiles
-    wanted = values if leaves is None else _towards_leaves(values, targets, pool, *leaves, unit)
+    wanted, trace = values, np.argsort(order) * (1e-5 * unit / len(order))
+    for partition in partitions:
+        # The targets settle ties, through a trace of their ranks.
+        wanted = _towards_cells(wanted, wanted + trace, pool, partition, unit)
     values[order[np.argsort(wanted.clip(*bounds)[order], kind="stable")]] = quantiles
     outside = np.flatnonzero((values < bounds[0]) | (values > bounds[1]))
     low, high = bounds[0][outside], bounds[1][outside]
@@ -84,20 +107,20 @@ def draw_numbers(
     return values
 
 
-def _towards_leaves(
+def _towards_cells(
     values: FloatArray,
     targets: np.ndarray,
     pool: FloatArray,
-    leaves: IntArray,
-    pool_leaves: IntArray,
+    partition: Partition,
     unit: float,
 ) -> FloatArray:
+    leaves, pool_leaves, (free, largest, tolerance) = partition
     count = max(leaves.max(), pool_leaves.max()) + 1
     held, taking = np.bincount(pool_leaves, minlength=count), np.bincount(leaves, minlength=count)
     order = order_within(leaves, targets)
     leaf, start = leaves[order], values[order]
     shares = (np.arange(len(leaf)) - (taking.cumsum() - taking)[leaf] + 0.5) / taking[leaf]
-    errors = TOLERATED_ERRORS * np.sqrt((shares * (1 - shares) + 1 / taking[leaf]) / taking[leaf])
+    errors = tolerance * np.sqrt((shares * (1 - shares) + 1 / taking[leaf]) / taking[leaf])
     ordered, firsts = np.append(pool[order_within(pool_leaves, pool)], 0), (held.cumsum() - held)[leaf]
 
     def quantiles(shares: FloatArray, otherwise: FloatArray | float) -> FloatArray:
@@ -105,7 +128,7 @@ def _towards_leaves(
         return np.where(inside, ordered[firsts + (shares * held[leaf] * inside).astype(np.intp)], otherwise)
 
     tolerated = start.clip(quantiles(shares - errors, -np.inf), quantiles(shares + errors, np.inf))
-    wanted = quantiles(shares, start).clip(tolerated - FREE_MOVE * unit, tolerated + FREE_MOVE * unit)
+    wanted = quantiles(shares, start).clip(tolerated - free * unit, tolerated + free * unit)
     moved = np.empty(len(values))
-    moved[order] = wanted.clip(start - LARGEST_MOVE * unit, start + LARGEST_MOVE * unit)
+    moved[order] = wanted.clip(start - largest * unit, start + largest * unit)
     return moved

@@ -112,7 +112,12 @@ def release(
             draft = search.draft(None if limits is None else np.where(np.isnan(limits), search.least, limits))
     certificates = {
         column.name: Certificate._count(
-            column.name, column.codes, draft.groups, search.strata, column.classes if column.edges else ()
+            column.name,
+            column.codes,
+            draft.groups,
+            search.strata,
+            column.classes if column.edges else (),
+            group_size,
         )
         for column in rows.private
     }

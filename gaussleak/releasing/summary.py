@@ -78,7 +78,9 @@ def privacy_notes(found: Findings, certificate: Certificate) -> Iterator[str]:
         yield (
             f"{rarest}, too few to put one in every group, and that raises the certificate: each such class "
             f"can add up to {certificate.chance_balanced_accuracy:.3f}, however well the others are hidden. "
-            "Merge rare labels, or give a lower limit for larger groups."
+            f"Among the {certificate.common_classes} common classes the certificate is "
+            f"{rounded_up(certificate.common_balanced_accuracy)}, where chance is "
+            f"{1 / certificate.common_classes:.3f}. Merge rare labels, or give a lower limit."
         )
     elif (
         found.rows > LARGE_GROUPS * found.group_size * found.groups
@@ -103,7 +105,7 @@ def losses(found: Findings) -> Iterator[str]:
         if c.lost_categories
     ]
     outliers = [f"{c.outliers:,} of {name!r}" for name, c in columns if c.outliers]
-    yield f"Rare categories vanished: {_some(lost)}." if lost else "No category vanished."
+    yield f"Rare categories or codes vanished: {_some(lost)}." if lost else "No category vanished."
     if outliers:
         yield f"Extreme values vanished, which changes means and spreads: {_some(outliers)}."
     if broken := found.fidelity.rule_breaking_rows:

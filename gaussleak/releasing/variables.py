@@ -12,6 +12,9 @@ import pandas as pd
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.points import Points, Singles
 
+# A number with no more different values than this is discrete, as a category is.
+MOST_DISCRETE = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Variables:
@@ -27,6 +30,7 @@ class Variables:
     weights: FloatArray
     means: FloatArray
     units: FloatArray
+    discrete: np.ndarray
     gapped: IntArray
     kept: list[int]
     drawn: list[int]
@@ -45,9 +49,13 @@ class Variables:
         two, weights = np.full(len(gapped), 2), np.r_[weights, weights[gapped]]
         kept = [*kept, *(len(levels) + np.flatnonzero(np.isin(gapped, kept))).tolist()]
         levels, gaps = np.r_[levels, two], np.r_[np.isnan(values).mean(axis=0), 0 * two]
-        # Categories go from those with fewest levels, and then numbers from the most complete.
-        drawn = [j for j in np.lexsort((gaps, levels, levels == 0)).tolist() if j not in kept]
-        return cls(levels, np.r_[common, two], weights / weights.max(), means, units, gapped, kept, drawn)
+        few = [len(pd.unique(column)) <= MOST_DISCRETE for column in values.T]
+        discrete = (levels > 0) | np.r_[few, two > 0]
+        # Categories go from those with fewest levels. Numbers follow, the discrete and the complete first.
+        drawn = [j for j in np.lexsort((gaps, ~discrete, levels, levels == 0)).tolist() if j not in kept]
+        return cls(
+            levels, np.r_[common, two], weights / weights.max(), means, units, discrete, gapped, kept, drawn
+        )
 
     @property
     def columns(self) -> int:

@@ -102,6 +102,7 @@ def test_a_class_of_two_people_neither_stops_nor_spoils_a_release(people):
     assert result.rows == 1000
     assert result.certified_balanced_accuracy == pytest.approx(recount(result, table.sex))
     assert result.fidelity.columns["age"].retained > 0.9
+    assert result.certificates["sex"].common_balanced_accuracy < 0.53
     assert "too few to put one in every group" in " ".join(result.summary().split())
     assert gl.release(table, private="sex", max_balanced_accuracy=0.34).certified_balanced_accuracy <= 0.34
 
@@ -136,6 +137,15 @@ def test_a_person_alone_with_a_kept_value_does_not_get_their_own_row_back(people
 def test_an_id_that_follows_the_label_is_refused(people, code):
     with pytest.raises(ValueError, match="id column 'code' gives 'sex' away"):
         gl.release(people().assign(code=code), private="sex", id="code")
+
+
+def test_a_looser_limit_does_not_excuse_an_id_that_leaks(people):
+    table = people(2000)
+    scores = np.random.default_rng(0).normal(table.sex == "m")
+    with pytest.raises(ValueError, match="id column 'code' gives 'sex' away"):
+        gl.release(
+            table.assign(code=scores.argsort().argsort()), private="sex", id="code", max_balanced_accuracy=0.9
+        )
 
 
 def test_a_seed_repeats_a_run_and_is_useless_without_the_table(people):

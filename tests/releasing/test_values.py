@@ -71,6 +71,12 @@ def test_skip_patterns_and_orders_hold(survey):
     assert set(out.schooling.dropna()) == {1, 2, 3, 4, 5, 9}
 
 
+def test_prevalence_by_age_band_is_kept(survey):
+    raw, result = survey
+    before, after = (t.diabetes.groupby(np.digitize(t.age, [18, 40, 65])).mean() for t in (raw, result.table))
+    assert (before - after).abs().max() < 0.02
+
+
 def test_the_fidelity_agrees_with_other_tools(survey):
     raw, result = survey
     assert result.fidelity.largest_distance == pytest.approx(
@@ -182,6 +188,7 @@ def test_no_value_that_few_people_hold_is_released(people):
     assert result.fidelity.columns["height"].retained > 0.4
     summary = " ".join(result.summary().split())
     assert "1 of 'job'" in summary
+    assert "1 of 'rooms'" in summary
     assert "1 of 'height'" in summary
 
 
