@@ -80,8 +80,8 @@ def synthetic_round() -> Race:
     """Sixty runs of the encoder as one batch, against one run at a time."""
     x, c = (torch.tensor(part) for part in MODEL.sample(BATCH, rng=0))
     runs = [Run("encoder", "sibson", seed, budget) for seed in range(10) for budget in BUDGETS]
-    stacked = [part.float().expand(len(runs), 1, -1) for part in (x, c)]
-    batch = partial(RunStack(runs).learn, *stacked, replace(PAPER, epochs=ROUNDS), np.random.default_rng(0))
+    xs, cs = (part.float().expand(len(runs), 1, -1) for part in (x, c))
+    batch = partial(RunStack(runs).learn, xs, cs, replace(PAPER, epochs=ROUNDS), np.random.default_rng(0))
     encoder, decoder, inputs = dense(2, 4, 2, 2), dense(1, 4, 2, 1), torch.stack([x, c], 1).float()
 
     def encode() -> Tensor:

@@ -84,8 +84,8 @@ def released(model: ImageMap, rows: Rows, rng: Seed) -> tuple[Tensor, Decoded]:
         law = model(x, c)
         code = law.code(rng)
         parts.append((code, *law.decode(code)))
-    codes, *decoded = (part[0] if part[0] is None else torch.cat(part) for part in zip(*parts, strict=True))
-    return codes, Decoded(*decoded)
+    codes, *rest = zip(*parts, strict=True)
+    return torch.cat(codes), Decoded(*(None if part[0] is None else torch.cat(part) for part in rest))
 
 
 def measure(

@@ -60,9 +60,10 @@ def tradeoff(table: pd.DataFrame, variant: str, private: str, public: str | None
 def pictures(table: pd.DataFrame, test: Rows, out: Path, seed: int, inspect: bool) -> None:
     """Each model's test images by budget. `inspect` adds what it changes, and what an attacker gets wrong."""
     # The classes take turns, so that the first few images show them all.
-    shown = np.lexsort([test.c, rank_in_class(test.c.numpy())])[:SHOWN]
+    shown = np.lexsort([test.c.numpy(), rank_in_class(test.c.numpy())])[:SHOWN]
     for name, rows in table[table.seed == seed].dropna(subset=["file", "squared_error"]).groupby("model"):
-        stem, releases, mistakes = str(name).replace(" ", "-"), {}, {}
+        stem, releases = str(name).replace(" ", "-"), {}
+        mistakes: dict[str, Tensor] = {}
         for budget, file, wrong in zip(rows.budget, rows.file, rows.mistakes, strict=True):
             # With the same seed, this is the release that was attacked.
             release = released(load(out / file).modules.privatizer, test, seed)[1].image

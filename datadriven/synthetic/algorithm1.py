@@ -112,7 +112,8 @@ class RunStack(nn.Module):
             ESTIMATES.get(name, BOUNDS["map"]): x.new_tensor([run.loss == name for run in self.runs])
             for name in sorted({run.loss for run in self.runs})
         }
-        rounds, waiting = recipe.length(x.shape[2]), []
+        rounds = recipe.length(x.shape[2])
+        waiting: list[Tensor] = []
         for step in trange(rounds, desc="Algorithm 1", unit="round", leave=False, disable=None):
             waiting = waiting or [*torch.from_numpy(rng.permutation(x.shape[2])).split(recipe.batch)]
             rows = waiting.pop()
