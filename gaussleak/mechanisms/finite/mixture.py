@@ -145,7 +145,7 @@ def optimal_mixture(
     """The mechanism on a grid that leaks least about the label of Gaussian classes, in any average metric.
 
     Its figures are exact, so they are an upper bound on the limit over all mechanisms. They approach the
-    limit as 1/`points`²: at the default, typically to 1e-4, and to a few times 1e-3 for the smallest budgets.
+    limit as `1/points²`: at the default, typically to 1e-4, and to a few times 1e-3 for the smallest budgets.
 
     Parameters
     ----------
