@@ -46,7 +46,8 @@ HEAVY = [
 
 def test_the_closed_forms_and_the_command_load_no_heavy_library():
     script = (
-        "import sys, gaussleak.cli; print(gaussleak.optimal_noisy_affine(0.5, -3, 3, 1, 1), *sys.modules)"
+        "import sys, gaussleak.cli, gaussleak as gl; model = gl.BinaryGaussian(0.5, -3, 3, 1); "
+        "print(gl.optimal_noisy_affine(model, 1), gl.optimal_mechanism(model, 1), *sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "scipy.special" in loaded

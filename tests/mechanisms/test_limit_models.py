@@ -49,7 +49,9 @@ def test_two_laws_meet_their_target_and_their_converse(first, second, p, left, m
     # Under absolute cost many plans tie, and the converse is looser.
     assert best.gap < (1e-4 if squared else 1e-3)
     again = gl.optimal_mechanism(model, [best.distortion], metric=metric, **rules)
-    assert measure(again, metric) == pytest.approx(measure(best, metric), abs=max(1e-6, best.gap, again.gap[0]))
+    assert measure(again, metric) == pytest.approx(
+        measure(best, metric), abs=max(1e-6, best.gap, again.gap[0])
+    )
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from gaussleak.inputs.arrays import FloatArray, Real
 
@@ -24,6 +23,8 @@ class ScipyLaw:
     """A law of one number. `name` is what error messages call it."""
 
     def __init__(self, law: Any, name: str) -> None:
+        from scipy import stats
+
         if type(law) is stats.Normal:  # SciPy's own copy or pickle of it comes back as the standard normal
             law = stats.norm(law.mu, law.sigma)
         self.law, self.name, self.new_style = law, name, hasattr(law, "icdf")
