@@ -22,6 +22,14 @@ TABLES = {
     "Howell1, male": ("Howell1.csv", "male", []),
 }
 
+# For comparison, the certificate, distortion and discriminator of the codebook release of version 0.1.0.
+CODEBOOK = {
+    "Adult, sex": "0.55, 0.211, 1.00",
+    "Credit, SEX": "0.55, 0.288, 1.00",
+    "Penguins, sex": "0.60, 0.535, not measured",
+    "Howell1, male": "0.60, 0.472, 0.98",
+}
+
 
 def survey(rows: int, rng: np.random.Generator) -> pd.DataFrame:
     """A health survey with skip patterns: children are not asked about smoking, nor men about pregnancies."""
@@ -166,13 +174,14 @@ class Quality:
 
     header = (
         "Table", "Certificate", "Distortion", "Floor", "Discriminator", "Distance", "Correlations",
-        "Coefficients", "Matches", "Fresh rows", "Seconds",
+        "Coefficients", "Matches", "Fresh rows", "Seconds", "Version 0.1.0",
     )  # fmt: skip
 
     def cells(self) -> tuple[str, ...]:
         worst = [f"{value:.3f}" for value in self.figures.max(axis=0)[:-1]]
         floor = "" if self.floor is None else f"{self.floor:.3f}"
-        return self.table, *worst[:2], floor, *worst[2:], f"{self.figures[:, -1].min():.1f}"
+        seconds = f"{self.figures[:, -1].min():.1f}"
+        return self.table, *worst[:2], floor, *worst[2:], seconds, CODEBOOK.get(self.table, "")
 
 
 def figures(table: pd.DataFrame, private: str, seed: int) -> list[float]:

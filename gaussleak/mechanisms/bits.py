@@ -17,8 +17,8 @@ def optimal_binary(
 ) -> ChannelMechanism:
     """The random flips of one bit that leave the least MAP accuracy, with P(Z ≠ X) at most D.
 
-    With the label, accuracy falls by D. Without it, in a `BinaryModel`, it falls by `|1 - 2q|·D`. Both stop at
-    the accuracy of a blind guess, and then spend no more. For other metrics, use `optimal_channel`.
+    With the label, accuracy falls by D. Without it, in a `BinaryModel`, it falls by `|1 - 2q|·D`. Both stop
+    at the accuracy of a blind guess, and then spend no more. For other metrics, use `optimal_channel`.
 
     Parameters
     ----------
