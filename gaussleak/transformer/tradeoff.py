@@ -50,8 +50,8 @@ def task_tradeoff(
     >>> male = rng.random(2000) < 0.5
     >>> X = pd.DataFrame({"height": rng.normal(163 + 13 * male, 7), "male": male})
     >>> lines = task_tradeoff(gl.TablePrivatizer(private="male"), X, X.height > 170, limits=[0.65, 0.9])
-    >>> lines.auc.rank().tolist()[1]
-    1.0
+    >>> bool(lines.auc[1] < lines.auc[0])
+    True
     """
     if limits is not None:
         limits = np.unique(checks.dimensions("limits", checks.probability("limits", limits), 1))

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -39,6 +39,8 @@ def measure(law, metric):
 
 
 @settings(max_examples=25)
+@example(stats.uniform(0, 1.5078125), stats.cauchy(1, 2), 0.75, 0.5, "map", True)
+@example(stats.norm(), stats.cauchy(0, 1.75), 0.5, 0.25, "map", True)
 @given(LAWS, LAWS, st.floats(0.1, 0.9), st.floats(0.05, 0.99), st.sampled_from(METRICS), st.booleans())
 def test_two_laws_meet_their_target_and_their_converse(first, second, p, left, metric, squared):
     model, rules = gl.Mixture([p, 1 - p], [first, second]), {"cost": "squared" if squared else "absolute"}

@@ -202,13 +202,17 @@ class PartialTransport:
         return costs
 
     def _cost(self, interval: Interval, levels: FloatArray, edges: FloatArray) -> Real:
-        own = self.cdf(1, self.places(interval, levels)).T
+        places = self.places(interval, levels)
+        own = self.cdf(1, places).T
         others = np.tile(self.cdf(1, edges), (len(levels), 1)), self.cdf(0, edges) - levels[:, None]
         cuts = np.sort(np.clip(np.hstack([own, *others]), own[:, :1], own[:, -1:]))
         owner, piece = np.nonzero(widths := np.diff(cuts))
         widths = widths[owner, piece]
         ranks = cuts[owner, piece, None] + widths[:, None] * (_NODES + 1) / 2
-        gaps = abs(self.quantile(1, ranks) - self.quantile(0, ranks + levels[owner, None]))
+        # Where a law has no mass, a rank that is off by rounding has a quantile far outside the interval.
+        pairs = self.quantile(1, ranks), self.quantile(0, ranks + levels[owner, None])
+        x1, x0 = np.clip(pairs, places[0, owner, None], places[-1, owner, None])
+        gaps = abs(x1 - x0)
         return self.problem.unit * np.bincount(
             owner, gaps**self.problem.power @ _WEIGHTS * widths / 2, len(levels)
         )
