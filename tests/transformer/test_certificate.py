@@ -104,19 +104,23 @@ def test_no_person_is_on_both_sides_and_the_held_out_give_one_row_each():
 
 def test_a_dropped_column_that_shows_repeats_is_noticed_and_a_kept_one_is_refused():
     table = visits(80, 25)
-    privatizer = gl.TablePrivatizer("c", drop="patient").fit(table)
+    privatizer = gl.TablePrivatizer("c", drop="patient", random_state=0).fit(table)
     assert privatizer.person_ == "patient"
     assert list(privatizer.transform(table)) == ["x", "w", "kind"]
     # Eighty people cannot certify what two thousand could.
     with pytest.raises(ValueError, match="cannot be certified"):
         privatizer.set_params(max_balanced_accuracy=0.55).fit(table)
     with pytest.raises(ValueError, match="'patient' seems to say who each row is"):
-        gl.TablePrivatizer("c").fit(table)
+        gl.TablePrivatizer("c", random_state=0).fit(table)
 
 
 def test_what_only_one_person_has_is_never_released():
     table = visits(80, 25)
     table.loc[table.patient == "P0", ["x", "kind"]] = 1000.0, "rare"
-    mechanism = gl.TablePrivatizer("c", person="patient", max_balanced_accuracy=1).fit(table).mechanism_
+    mechanism = (
+        gl.TablePrivatizer("c", person="patient", max_balanced_accuracy=1, random_state=0)
+        .fit(table)
+        .mechanism_
+    )
     assert mechanism.categories["kind"] in (("a", "b"), ("b", "a"))
     assert mechanism.codebook.x.max() < 110

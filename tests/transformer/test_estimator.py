@@ -82,7 +82,7 @@ def test_rows_at_equal_distance_from_two_codewords_do_not_depend_on_the_batch():
     table = pd.DataFrame(rng.choice(list("abcde"), (1500, 9)), columns=[*"stuvwxyz", "c"]).assign(
         c=[0, 1] * 750
     )
-    privatizer = gl.TablePrivatizer("c", max_balanced_accuracy=1, sees_label=True).fit(table)
+    privatizer = gl.TablePrivatizer("c", max_balanced_accuracy=1, sees_label=True, random_state=0).fit(table)
     pieces = [privatizer.transform(table[first : first + 3]) for first in range(0, 150, 3)]
     assert pd.concat(pieces).equals(privatizer.transform(table)[:150])
 
@@ -111,7 +111,9 @@ def test_pipeline_grid_search_clone_and_pickle():
 
 def test_numbers_are_a_task_too():
     table, skill = people(2000)
-    pipeline = modelled(gl.TablePrivatizer("sex", max_balanced_accuracy=0.62), LinearRegression())
+    pipeline = modelled(
+        gl.TablePrivatizer("sex", max_balanced_accuracy=0.62, random_state=0), LinearRegression()
+    )
     assert pipeline.fit(table, 1e6 * skill).score(people(2000, 1)[0], 1e6 * people(2000, 1)[1]) > 0.65
 
 
@@ -119,9 +121,9 @@ def test_a_linear_model_reads_a_task_that_is_not_linear_in_the_raw_rows():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.normal(size=(3000, 2)).round(1), rng.integers(2, size=3000)])
     y = np.hypot(x[:, 0], x[:, 1]) > 1.18
-    pipeline = make_pipeline(gl.TablePrivatizer(2, allow_copies=True), LogisticRegression()).fit(
-        x[:2000], y[:2000]
-    )
+    pipeline = make_pipeline(
+        gl.TablePrivatizer(2, allow_copies=True, random_state=0), LogisticRegression()
+    ).fit(x[:2000], y[:2000])
     assert LogisticRegression().fit(x, y).score(x, y) < 0.62
     assert pipeline.score(x[2000:, :2], y[2000:]) > 0.88
 
@@ -130,7 +132,9 @@ def test_cells_whose_commonest_categories_agree_still_get_different_rows():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.choice(["no", "yes"], (2000, 9), p=[0.85, 0.15])).rename(columns=str)
     y = (table.iloc[:, :8] == "yes").any(axis=1)
-    z = gl.TablePrivatizer("8", max_balanced_accuracy=0.7, allow_copies=True).fit_transform(table, y)
+    z = gl.TablePrivatizer("8", max_balanced_accuracy=0.7, allow_copies=True, random_state=0).fit_transform(
+        table, y
+    )
     assert attack(z, y) > 0.9
 
 
@@ -143,7 +147,7 @@ def test_a_few_large_groups_of_equal_rows_are_balanced_against_each_other():
         rng.random(4000) < np.array([0.9, 0.5, 0.4, 0.1])[kind],
     )
     table = pd.DataFrame({"kind": np.array(list("abcd"))[kind], "male": male})
-    z = gl.TablePrivatizer("male", max_balanced_accuracy=0.58).fit_transform(table, y)
+    z = gl.TablePrivatizer("male", max_balanced_accuracy=0.58, random_state=0).fit_transform(table, y)
     assert z.groupby(table.kind).kind.first().factorize()[0].tolist() == [0, 0, 1, 1]
 
 
@@ -153,7 +157,12 @@ def test_a_task_that_is_certain_gives_up_just_a_share_of_its_rows():
     male = rng.random(4000) < 0.5
     y = rng.random(4000) < 0.3 + 0.4 * male
     table = pd.DataFrame({"score": y + rng.normal(0, 0.01, 4000), "trousers": male, "male": male})
-    assert attack(gl.TablePrivatizer("male", max_balanced_accuracy=0.6).fit_transform(table, y), y) > 0.72
+    assert (
+        attack(
+            gl.TablePrivatizer("male", max_balanced_accuracy=0.6, random_state=0).fit_transform(table, y), y
+        )
+        > 0.72
+    )
 
 
 def test_many_classes_of_label_and_of_task_on_dense_rows():
@@ -161,7 +170,9 @@ def test_many_classes_of_label_and_of_task_on_dense_rows():
     c, y = rng.integers(25, size=6000), rng.integers(4, size=6000)
     x = rng.normal(size=(25, 60))[c] + rng.normal(size=(4, 60))[y] + rng.normal(size=(6000, 60))
     table = pd.DataFrame(x.astype("float32")).assign(c=c.astype(str))
-    privatizer = gl.TablePrivatizer("c", max_balanced_accuracy=0.1).fit(table[:3000], y[:3000])
+    privatizer = gl.TablePrivatizer("c", max_balanced_accuracy=0.1, random_state=0).fit(
+        table[:3000], y[:3000]
+    )
     z = privatizer.transform(table[3000:])
     assert attack(z, c[3000:]) < 0.1
     assert attack(z, y[3000:]) > 0.9
@@ -171,7 +182,8 @@ def test_many_classes_of_label_and_of_task_on_dense_rows():
 def test_without_a_task_the_rows_stay_close_and_a_budget_is_met(sees_label):
     table = people(1500)[0]
     loose, tight = (
-        gl.TablePrivatizer("sex", budget=b, sees_label=sees_label).fit(table) for b in (0.55, 0.15)
+        gl.TablePrivatizer("sex", budget=b, sees_label=sees_label, random_state=0).fit(table)
+        for b in (0.55, 0.15)
     )
     for privatizer in loose, tight:
         z = privatizer.transform(table)
@@ -187,7 +199,10 @@ def test_without_a_task_the_rows_stay_close_and_a_budget_is_met(sees_label):
 
 def test_a_weight_keeps_its_column_closer():
     table = people(1500)[0]
-    fits = (gl.TablePrivatizer("sex", weights={"score": w}).fit(table) for w in (0.01, 100))
+    fits = (
+        gl.TablePrivatizer("sex", weights={"score": w}, max_balanced_accuracy=0.7, random_state=0).fit(table)
+        for w in (0.01, 100)
+    )
     light, heavy = (fit.mechanism_.apply(table).column_distortions["score"] for fit in fits)
     assert heavy < light / 2
 
@@ -197,20 +212,20 @@ def test_missing_labels_tasks_and_cells_are_tolerated():
     table = table.mask(np.random.default_rng(0).random(table.shape) < 0.1)
     y = pd.Series(skill > 0).mask(table.index % 7 == 0)
     new, truth = people(2000, 1)
-    assert attack(gl.TablePrivatizer("sex").fit(table, y).transform(new), truth > 0) > 0.75
+    assert attack(gl.TablePrivatizer("sex", random_state=0).fit(table, y).transform(new), truth > 0) > 0.75
 
 
 def test_polars_tensors_and_set_output():
     pl, torch = pytest.importorskip("polars"), pytest.importorskip("torch")
     table, skill = people(600)
-    privatizer = gl.TablePrivatizer("sex").set_output(transform="polars")
+    privatizer = gl.TablePrivatizer("sex", random_state=0).set_output(transform="polars")
     z = privatizer.fit_transform(pl.from_pandas(table), pl.Series(skill))
     assert isinstance(z, pl.DataFrame)
     assert z.columns == ["score", "height", "job"]
     tensor = torch.tensor(
         np.column_stack([table.score, table.sex == "m"]), dtype=torch.bfloat16, requires_grad=True
     )
-    privatizer = gl.TablePrivatizer(1, allow_copies=True).set_output(transform="pandas")
+    privatizer = gl.TablePrivatizer(1, allow_copies=True, random_state=0).set_output(transform="pandas")
     assert list(privatizer.fit_transform(tensor, torch.tensor(skill))) == ["x0"]
 
 
@@ -222,7 +237,7 @@ def test_every_kind_of_column_comes_out_valid():
         constant=1.5,
         empty=np.nan,
     )
-    z = gl.TablePrivatizer("sex").fit_transform(table, table.score)
+    z = gl.TablePrivatizer("sex", random_state=0).fit_transform(table, table.score)
     assert z.dtypes.equals(table.dtypes.drop("sex"))
     assert (
         pd.to_datetime(z.digits.astype(str), format="%Y%m%d").between(table.day.min(), table.day.max()).all()
@@ -234,7 +249,7 @@ def test_every_kind_of_column_comes_out_valid():
 
 def test_a_limit_that_the_rows_cannot_certify_is_refused_unless_told_otherwise():
     table = people(120)[0]
-    privatizer = gl.TablePrivatizer("sex", max_balanced_accuracy=0.52)
+    privatizer = gl.TablePrivatizer("sex", max_balanced_accuracy=0.52, random_state=0)
     with pytest.raises(ValueError, match=r"0\.52 cannot be certified: about 0\.\d+ can be reached"):
         privatizer.fit(table)
     assert 0.6 < privatizer.set_params(strict=False).fit(table).certified_balanced_accuracy_ < 1
@@ -268,19 +283,23 @@ def test_a_task_that_does_not_line_up_is_refused():
     table, skill = people(200)
     for y, message in (skill[1:], "for each of the 200 rows"), (pd.Series(skill)[::-1], "another order"):
         with pytest.raises(ValueError, match=message):
-            gl.TablePrivatizer("sex").fit(table, y)
+            gl.TablePrivatizer("sex", random_state=0).fit(table, y)
 
 
 def test_the_tradeoff_rises_to_the_raw_tables_figure():
     table = people(2400)[0]
-    ax = gl.plots.task_tradeoff(gl.TablePrivatizer("sex"), table, table.height, limits=[0.5, 0.62, 1])
+    ax = gl.plots.task_tradeoff(
+        gl.TablePrivatizer("sex", random_state=0), table, table.height, limits=[0.5, 0.62, 1]
+    )
     curve, raw, chance = (line.get_data() for line in ax.lines)
     assert len(curve[0]) == 2
     assert chance[0][0] == 0.5 < curve[0][0] <= 0.62
     assert curve[1][0] < 0.7 < 0.9 < curve[1][1] < raw[1][0] + 0.02
 
 
-@estimator_checks.parametrize_with_checks([gl.TablePrivatizer(0, bands={0: 2}, allow_copies=True)])
+@estimator_checks.parametrize_with_checks(
+    [gl.TablePrivatizer(0, bands={0: 2}, allow_copies=True, random_state=0)]
+)
 def test_scikit_learns_checks(estimator, check):
     if check.func is estimator_checks.check_transformer_general:
         # It wants an error for an array that is one column short, which may rightly lack the private one.
@@ -295,5 +314,5 @@ def test_scikit_learns_checks(estimator, check):
 def test_scikit_learns_checks_of_names(name):
     private = "col0" if name.endswith("pandas") else 0
     getattr(estimator_checks, f"check_{name}")(
-        "TablePrivatizer", gl.TablePrivatizer(private, bands={private: 2})
+        "TablePrivatizer", gl.TablePrivatizer(private, bands={private: 2}, random_state=0)
     )

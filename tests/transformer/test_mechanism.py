@@ -177,7 +177,7 @@ def test_a_saved_mechanism_runs_in_another_process_without_scikit_learn(blind, t
 
 def test_categories_that_arrow_cannot_hold_are_saved_as_text(tmp_path):
     table = sample(200, 0).assign(x=lambda t: pd.cut(t.x, 3), kind=[1, "a"] * 100)
-    mechanism = gl.TablePrivatizer("c", allow_copies=True).fit(table).mechanism_
+    mechanism = gl.TablePrivatizer("c", allow_copies=True, random_state=0).fit(table).mechanism_
     mechanism.save(tmp_path / "saved")
     again = gl.TableMechanism.load(tmp_path / "saved").apply(table, rng=0).table
     assert again.to_csv() == mechanism.apply(table, rng=0).table.to_csv()
