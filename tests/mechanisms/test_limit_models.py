@@ -48,12 +48,9 @@ def test_two_laws_meet_their_target_and_their_converse(first, second, p, left, m
     target = floor + left * max(measure(model, metric) - floor, 0)
     best = gl.optimal_mechanism(model, target=target, metric=metric, **rules)
     assert measure(best, metric) <= target + 1e-8
-    # Under absolute cost many plans tie, and the converse is looser.
-    assert best.gap < (1e-4 if squared else 1e-3)
+    assert best.gap < 1e-4
     again = gl.optimal_mechanism(model, [best.distortion], metric=metric, **rules)
-    assert measure(again, metric) == pytest.approx(
-        measure(best, metric), abs=max(1e-6, best.gap, again.gap[0])
-    )
+    assert measure(again, metric) == pytest.approx(measure(best, metric), abs=1e-6)
 
 
 @pytest.mark.parametrize("metric", METRICS)
