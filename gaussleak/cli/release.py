@@ -111,7 +111,7 @@ def release(
 
 
 def _with_mechanism(outcome: dict[str, Any] | str, mechanism: "gl.TableMechanism") -> dict[str, Any] | str:
-    from gaussleak.releasing.certificate import rounded_up
+    from gaussleak.inputs.arrays import rounded_up
 
     if isinstance(outcome, dict):
         names = "private", "columns", "codebook_size", "distortion", "certified_balanced_accuracy"

@@ -1,5 +1,6 @@
 """Array types, and the conversions at the public boundary."""
 
+import math
 import sys
 from typing import Any, TypeAlias
 
@@ -63,3 +64,8 @@ def show(value: Any) -> str:
     if np.ndim(value) == 0:
         return f"{value:.6g}"
     return np.array2string(np.asarray(value), precision=4, threshold=12, edgeitems=2, separator=", ")
+
+
+def rounded_up(bound: float) -> str:
+    """An upper bound to three decimals, which is still one."""
+    return f"{math.ceil(round(bound * 1000, 9)) / 1000:.3f}"

@@ -126,8 +126,3 @@ def shuffled_within(groups: IntArray, rng: np.random.Generator) -> IntArray:
     places, shuffled = np.empty_like(groups), rng.permutation(len(groups))
     places[shuffled[np.argsort(groups[shuffled], kind="stable")]] = np.argsort(groups, kind="stable")
     return places
-
-
-def rounded_up(bound: float) -> str:
-    """An upper bound to three decimals, which is still one."""
-    return f"{math.ceil(round(bound * 1000, 9)) / 1000:.3f}"

@@ -10,9 +10,9 @@ import pandas as pd
 from gaussleak.auditing import AuditReport, audit
 from gaussleak.auditing.bounds import is_rare
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray
+from gaussleak.inputs.arrays import FloatArray, rounded_up
 from gaussleak.releasing.audits import can_audit
-from gaussleak.releasing.certificate import Certificate, balanced_accuracy, exposed_rows, rounded_up
+from gaussleak.releasing.certificate import Certificate, balanced_accuracy, exposed_rows
 from gaussleak.releasing.rows import LabelledRows
 from gaussleak.tables.columns import find_column
 

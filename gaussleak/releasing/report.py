@@ -11,8 +11,8 @@ import jinja2
 import pandas as pd
 
 from gaussleak.files import replacing
+from gaussleak.inputs.arrays import rounded_up
 from gaussleak.releasing import summary
-from gaussleak.releasing.certificate import rounded_up
 from gaussleak.releasing.distributions import Bin
 from gaussleak.releasing.findings import Findings
 

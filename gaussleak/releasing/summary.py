@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Hashable, Iterable, Iterator
 
 from gaussleak.auditing.report import printable
-from gaussleak.releasing.certificate import Certificate, rounded_up
+from gaussleak.inputs.arrays import rounded_up
+from gaussleak.releasing.certificate import Certificate
 from gaussleak.releasing.fidelity import ColumnFidelity
 from gaussleak.releasing.findings import Findings
 

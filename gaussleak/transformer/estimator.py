@@ -10,10 +10,9 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import Seed, as_array, from_library
+from gaussleak.inputs.arrays import Seed, as_array, from_library, rounded_up
 from gaussleak.tables.columns import check_table, is_table
 from gaussleak.transformer.mechanism import TableMechanism
-from gaussleak.transformer.result import rounded_up
 from gaussleak.transformer.rows import FitTable, task_series
 from gaussleak.transformer.search import Search
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gaussleak.inputs.arrays import IntArray
+from gaussleak.inputs.arrays import IntArray, rounded_up
 from gaussleak.transformer.classes import UNLABELLED
 
 if TYPE_CHECKING:
@@ -169,7 +169,3 @@ def describe(mechanism: Any) -> str:
         f"  any model's demographic-parity gap  at most {gap}\n"
         "These are averages over people, for one row of each that is not joined to other data on them."
     )
-
-
-def rounded_up(bound: float) -> str:
-    return f"{math.ceil(round(bound * 1000, 6)) / 1000:.3f}"
