@@ -7,7 +7,6 @@ from gaussleak.tables.columns import (
     as_numbers,
     column_kind,
     find_column,
-    split_private,
 )
 from gaussleak.tables.identifiers import is_identifier
 from gaussleak.tables.reading import read_table
@@ -23,7 +22,6 @@ __all__ = [
     "find_column",
     "is_identifier",
     "read_table",
-    "split_private",
     "table_format",
     "variants",
     "write_table",

@@ -90,19 +90,6 @@ def check_table(table: Any, argument: str = "table") -> pd.DataFrame:
     return table
 
 
-def split_private(table: Any, private: Hashable, drop: Any = ()) -> tuple[pd.DataFrame, pd.Series]:
-    """The table without its private column or those in `drop` (a name or several), and that column."""
-    table = check_table(table)
-    names = table.columns
-    private = find_column(names, private, "private column")
-    listed = drop if pd.api.types.is_list_like(drop) else [] if drop is None else [drop]
-    left_out = {private, *(find_column(names, name, "dropped column") for name in listed)}
-    kept = [name not in left_out for name in names]
-    if not any(kept):
-        raise ValueError(f"the table has no column besides {private!r} and those dropped")
-    return table.loc[:, kept], table[private]
-
-
 def column_kind(column: pd.Series) -> Kind:
     """What a column holds, judged by its values where the dtype does not say.
 

@@ -12,7 +12,6 @@ from gaussleak.tables import (
     encode_labels,
     find_column,
     is_identifier,
-    split_private,
 )
 from gaussleak.tables.columns import check_table
 
@@ -36,13 +35,6 @@ def test_columns_are_found_despite_case_and_spaces():
         find_column(["Sex", "sex"], "SEX")
     with pytest.raises(ValueError, match="did you mean 'income'"):
         find_column(["age", "income"], "incme")
-
-
-def test_splitting_off_the_private_column():
-    rest, labels = split_private(EXPECTED, "CITY", "zip")
-    assert (list(rest), labels.name) == (["pay", "age"], "city")
-    with pytest.raises(ValueError, match="no column besides"):
-        split_private(EXPECTED, "city", ["pay", "age", "zip"])
 
 
 @pytest.mark.parametrize(
