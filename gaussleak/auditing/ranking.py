@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from gaussleak.auditing.rows import Data, width
 from gaussleak.auditing.selection import Choice
 from gaussleak.auditing.splits import Sample
 from gaussleak.inputs.arrays import FloatArray, IntArray
+
+Ranking = bool | Literal["alone"]
 
 MOST_CELLS = 2_000_000
 FEWEST_ROWS = 1000
@@ -38,7 +41,7 @@ def rank_columns(
     best: list[Choice],
     rng: np.random.Generator,
 ) -> tuple[ColumnLeak, ...]:
-    """Every column, by the larger of its own advantage over chance and its worth to the best attacker."""
+    """Every column, by the larger of its own advantage over chance and its worth to any `best` attacker."""
     if len(small := small_classes(splits)):
         splits = [(train[~np.isin(train.c, small)], test[~np.isin(test.c, small)]) for train, test in splits]
     most = max(FEWEST_ROWS, MOST_CELLS // len(names))
@@ -46,7 +49,7 @@ def rank_columns(
     scores = np.mean(alone, axis=0)
     strength = scores - 1 / len(np.unique(splits[0][1].c[:most]))
     losses = [None] * len(names)
-    if 1 < len(names) <= WIDE:
+    if best and 1 < len(names) <= WIDE:
         tests = [test[: SHUFFLED_ROWS // len(best)] for _, test in splits]
         losses = np.mean([_losses(*pair, rng) for pair in zip(best, tests, strict=True)], axis=0).tolist()
         strength = np.maximum(strength, np.array(losses))

@@ -29,7 +29,7 @@ class ColumnLeak:
     #: What that table reads, such as "category", "range", "exact value", "last digits" or "weekday".
     reading: str
     #: The balanced accuracy that the best attacker loses when this column is shuffled, which shows leaks
-    #: that need several columns. None for one column and for more than 64.
+    #: that need several columns. None for one column, for more than 64, and with `columns="alone"`.
     loss_when_shuffled: float | None
 
 

@@ -15,7 +15,7 @@ from gaussleak.auditing.bounds import Score
 from gaussleak.auditing.encoding import Matrix, fit_encoder
 from gaussleak.auditing.features import WIDE
 from gaussleak.auditing.people import score_people
-from gaussleak.auditing.ranking import rank_columns, small_classes
+from gaussleak.auditing.ranking import Ranking, rank_columns, small_classes
 from gaussleak.auditing.report import AuditReport
 from gaussleak.auditing.rows import Data, check_dataset
 from gaussleak.auditing.selection import Selection, select
@@ -31,7 +31,7 @@ def audit(
     person: Any = None,
     attackers: Any = None,
     test: Any = None,
-    columns: bool = True,
+    columns: Ranking = True,
     max_rows: int = 200_000,
     progress: bool = False,
     rng: Seed = None,
@@ -60,8 +60,9 @@ def audit(
     test : tuple or array-like, optional
         The rows to score on: a `(z_test, c_test)` pair, or a mask or positions of rows of `z`. With a pair,
         `person` covers the rows of `z` and then those of `z_test`.
-    columns : bool
-        Whether to rank the columns by what they leak.
+    columns : bool or "alone"
+        Whether to rank the columns by what they leak. "alone" ranks them by their own accuracy only, and so
+        saves the time of shuffling each one.
     max_rows : int
         Larger data is sampled down to about this many rows, half to train and half to score.
     progress : bool
@@ -106,7 +107,7 @@ def audit(
         together = _person_fields(x, splits, chosen, rng)
         single = _row_fields([scored for _, scored in splits], chosen, claims=2 if together else 1)
         best = [selection.balanced for selection in chosen]
-        ranking = rank_columns(x, names, splits, best, rng) if columns else ()
+        ranking = rank_columns(x, names, splits, [] if columns == "alone" else best, rng) if columns else ()
     validated = np.mean([selection.scores for selection in chosen], axis=0)
     return AuditReport(
         **single,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.auditing import AuditReport, audit
+from gaussleak.auditing.ranking import Ranking
 from gaussleak.auditing.rows import mostly_common
 from gaussleak.inputs.arrays import IntArray
 
@@ -18,15 +19,16 @@ def can_audit(codes: IntArray) -> bool:
 
 
 def audit_raw(
-    table: pd.DataFrame, codes: IntArray, people: IntArray | None, rng: np.random.Generator
+    table: pd.DataFrame, codes: IntArray, people: IntArray | None, columns: Ranking, rng: np.random.Generator
 ) -> AuditReport | None:
     if not can_audit(codes):
         return None
-    return audit(table, codes, person=False if people is None else people, max_rows=MOST_ROWS, rng=rng)
+    person = False if people is None else people
+    return audit(table, codes, person=person, columns=columns, max_rows=MOST_ROWS, rng=rng)
 
 
 def audit_released(
-    table: pd.DataFrame, codes: IntArray, groups: IntArray, rng: np.random.Generator
+    table: pd.DataFrame, codes: IntArray, groups: IntArray, columns: Ranking, rng: np.random.Generator
 ) -> AuditReport | None:
     """The attackers learn from half of the groups, and are scored on the others.
 
@@ -36,7 +38,8 @@ def audit_released(
         return None
     test = second_half(groups, rng)
     split = all(np.count_nonzero(np.bincount(codes[side], minlength=1) >= 2) >= 2 for side in (test, ~test))
-    return audit(table, codes, person=False, test=test if split else None, max_rows=MOST_ROWS, rng=rng)
+    scored = test if split else None
+    return audit(table, codes, person=False, test=scored, columns=columns, max_rows=MOST_ROWS, rng=rng)
 
 
 def second_half(groups: IntArray, rng: np.random.Generator) -> np.ndarray:

@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from gaussleak.auditing import AuditReport
+from gaussleak.auditing.ranking import Ranking
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.audits import audit_raw, audit_released
 from gaussleak.releasing.certificate import Certificate
@@ -137,16 +138,12 @@ class ReleaseResult:
     @cached_property
     def audits(self) -> dict[Hashable, AuditReport | None]:
         """Fresh attackers on the released rows, by private column; None if its classes are too small."""
-        rng = self._source.rng("released")
-        return {
-            c.name: audit_released(self.table, c.codes, self.groups, rng) for c in self._source.rows.private
-        }
+        return self._audits(columns=True)
 
     @cached_property
     def raw_audits(self) -> dict[Hashable, AuditReport | None]:
         """The same on the rows before release."""
-        rows, rng = self._source.rows, self._source.rng("raw")
-        return {c.name: audit_raw(rows.table, c.codes, rows.people, rng) for c in rows.private}
+        return self._raw_audits(columns=True)
 
     @property
     def audit(self) -> AuditReport | None:
@@ -190,10 +187,9 @@ class ReleaseResult:
         -------
         dict
         """
-        found = self._findings
         figures = "rows", "unlabelled_rows", "distortion", "column_distortions", "chance_balanced_accuracy"
-        fidelity: dict[str, Any] = asdict(found.fidelity) | {
-            "largest_distance": found.fidelity.largest_distance
+        fidelity: dict[str, Any] = asdict(self.fidelity) | {
+            "largest_distance": self.fidelity.largest_distance
         }
         fidelity["columns"] = {key(name): column for name, column in fidelity["columns"].items()}
         fidelity["correlation_columns"] = list(map(key, fidelity["correlation_columns"]))
@@ -234,10 +230,29 @@ class ReleaseResult:
     def _highest(self) -> Certificate:
         return max(self.certificates.values(), key=lambda certificate: certificate.balanced_accuracy)
 
+    def _audits(self, columns: Ranking) -> dict[Hashable, AuditReport | None]:
+        source = self._source
+        return {
+            c.name: audit_released(self.table, c.codes, self.groups, columns, source.rng(f"released {place}"))
+            for place, c in enumerate(source.rows.private)
+        }
+
+    def _raw_audits(self, columns: Ranking) -> dict[Hashable, AuditReport | None]:
+        source, rows = self._source, self._source.rows
+        return {
+            c.name: audit_raw(rows.table, c.codes, rows.people, columns, source.rng(f"raw {place}"))
+            for place, c in enumerate(rows.private)
+        }
+
     @cached_property
     def _findings(self) -> Findings:
+        """These audits have the figures of `audits` and `raw_audits`, but not their full rankings."""
+        jobs = [
+            delayed(self._raw_audits)("alone"),
+            delayed(self._audits)(False),
+            delayed(getattr)(self, "fidelity"),
+        ]
         with threadpool_limits(1):
-            jobs = (delayed(getattr)(self, name) for name in ("raw_audits", "audits", "fidelity"))
             raw_audits, audits, fidelity = Parallel(n_jobs=-1, require="sharedmem")(jobs)
         rows, sizes = self._source.rows, np.bincount(self.groups)
         return Findings(

@@ -375,3 +375,14 @@ def test_a_tiny_class_neither_hides_a_leak_nor_ranks_a_column_by_luck(rng):
     assert height.balanced_accuracy == pytest.approx(norm.cdf(1 / 3), abs=0.05)
     assert ward.balanced_accuracy == pytest.approx(0.5, abs=0.05)
     assert "the other 2, where chance is 0.500" in str(report)
+
+
+def test_ranking_columns_alone_changes_no_other_figure():
+    rng = np.random.default_rng(0)
+    c = rng.integers(2, size=600)
+    z = rng.normal(size=(600, 3)) + np.outer(c, [0, 3, 0])
+    alone, full = gl.audit(z, c, columns="alone", rng=1), gl.audit(z, c, rng=1)
+    assert alone.interval == full.interval
+    assert alone.columns[0].name == 1
+    assert alone.columns[0].balanced_accuracy == full.columns[0].balanced_accuracy
+    assert {column.loss_when_shuffled for column in alone.columns} == {None}

@@ -14,6 +14,14 @@ def recount(result, labels):
     return shares.max(axis=1).sum() / shares.shape[1]
 
 
+def test_the_summary_prints_the_figures_of_the_audits(people):
+    result = gl.release(people(600).assign(old=lambda t: t.age > t.age.median()), private=["sex", "old"])
+    summary = result.summary()
+    for report in (*result.raw_audits.values(), *result.audits.values()):
+        assert f"{report.balanced_accuracy:.3f}  (95% interval {report.interval[0]:.3f}" in summary
+        assert report.columns[0].loss_when_shuffled is not None
+
+
 def test_hides_a_label_that_the_raw_table_gives_away(people):
     table = people(3000)
     result = gl.release(table, private="sex", rng=0)
