@@ -125,9 +125,11 @@ def _assign(cost: np.ndarray, block: IntArray, people: IntArray, accounts: list[
     leaks, stay = [account.leaks(block, people) for account in accounts], np.arange(len(block))
     for account, leak in zip(accounts, leaks, strict=True):
         cost = cost + account.allowance.price * leak
-    # The solver is quicker from costs that are near zero where people are now.
+    # The solver is quickest from reduced costs: near zero where people are now, and zero in every line.
     cost -= cost.sum(axis=1, keepdims=True) / len(cost)
-    chosen = linear_sum_assignment(cost - cost.diagonal())[1]
+    cost -= cost.diagonal().copy()
+    cost -= cost.min(axis=1, keepdims=True)
+    chosen = linear_sum_assignment((cost - cost.min(axis=0)).T)[1].argsort()
     changes = [float(leak[stay, chosen].sum() - leak.trace()) for leak in leaks]
     allowed = all(c <= 0 or a.spent + c <= a.allowance.limit for a, c in zip(accounts, changes, strict=True))
     for account, change in zip(accounts, changes, strict=True):
