@@ -81,10 +81,14 @@ def _study(options: dict[str, Any], model: str, budgets: Sequence[float], varian
 def _run(study: Study, images: ImageSet, options: dict[str, Any], private: str, public: str | None) -> None:
     out, seed = options["out"], study.seeds[0]
     test = images.split(seed).test
-    runs, table = study.run(images, out, options["device"], options["jobs"])
+    runs, table, gaps = study.run(images, out, options["device"], options["jobs"])
     figures.tradeoff(table, study.variant, private, public, out / "tradeoff.png")
     figures.pictures(runs, test, out, seed, inspect=private == "gender")
     click.echo(table[SHOWN].dropna(axis=1, how="all").round(3).to_string(index=False, na_rep=""))
+    if len(gaps):
+        click.echo(
+            f"\nDifferences in that accuracy, with 95% margins:\n{gaps.round(3).to_string(index=False)}"
+        )
     click.echo(
         f"\naccuracy: the best fresh attacker's on {private}, with its 95% interval (chance is "
         f"{table.chance.max():.3f}); it is exact for balanced groups.\n"

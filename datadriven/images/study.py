@@ -10,12 +10,12 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from datadriven.images.baselines import BASELINES
 from datadriven.images.data import FOLDS, ImageSet
 from datadriven.images.experiment import run_groups, run_point
 from datadriven.images.saved import MODELS
+from datadriven.images.statistics import differences, summary
 from datadriven.sweeps import sweep
 from gaussleak.files import replacing
 
@@ -73,8 +73,11 @@ class Study:
                 for budget in [0] if model == "raw" else budgets:
                     yield model, {"model": model, "budget": budget, "changes": {}, **shared}
 
-    def run(self, images: ImageSet, out: Path, device: str, jobs: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Every run and the means over seeds, which go to `out`. Points found there are not run again."""
+    def run(self, images: ImageSet, out: Path, device: str, jobs: int) -> tuple[pd.DataFrame, ...]:
+        """Every run, the means over seeds and the learned models' differences, which go to `out`.
+
+        Points found there are not run again.
+        """
         (out / "privatizers").mkdir(parents=True, exist_ok=True)
         digest = joblib.hash([images.sizes, *(part.numpy() for part in images.rows)])
         names, points = zip(
@@ -93,24 +96,8 @@ class Study:
         if self.variant != "reconstruction":
             # The baselines' squared error is not what this budget limits.
             runs.loc[runs.file.isna(), "distortion"] = np.nan
-        means = summary(runs, 1 if images.sizes else FOLDS)
-        for name, table in (("results", runs[[*COLUMNS]]), ("summary", means)):
+        means, gaps = summary(runs, 1 if images.sizes else FOLDS), differences(runs.dropna(subset="file"))
+        for name, table in (("results", runs[[*COLUMNS]]), ("summary", means), ("differences", gaps)):
             with replacing(out / f"{name}.csv") as scratch:
                 table.to_csv(scratch, index=False, float_format="%.4g")
-        return runs, means
-
-
-def summary(runs: pd.DataFrame, test_sets: int) -> pd.DataFrame:
-    """The means over seeds, which take turns among `test_sets` sets of test rows.
-
-    A 95% interval is Student's over the seeds, or that of the test rows' sampling error if this is wider.
-    """
-    groups = runs.groupby(["model", "budget"], sort=False)
-    means, seeds = groups.mean(numeric_only=True).drop(columns="seed"), groups.size()
-    for prefix in ("", "public_"):
-        middle, low, high = (means[prefix + name].astype(float) for name in ("accuracy", "low", "high"))
-        student = stats.t.ppf(0.975, seeds - 1) * groups[prefix + "accuracy"].sem()
-        root = np.sqrt(seeds.clip(upper=test_sets))
-        means[prefix + "low"] = (middle - np.fmax(student, (middle - low) / root)).clip(lower=0)
-        means[prefix + "high"] = (middle + np.fmax(student, (high - middle) / root)).clip(upper=1)
-    return means.assign(seeds=seeds).reset_index()
+        return runs, means, gaps

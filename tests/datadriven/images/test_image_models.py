@@ -22,10 +22,10 @@ from datadriven.images.experiment import as_privatizer, released
 from datadriven.images.linear import barycentre_maps
 from datadriven.images.problem import Problem, categorical
 from datadriven.images.saved import build
-from datadriven.images.study import summary
+from datadriven.images.statistics import differences, summary
 from datadriven.training import seeded
 
-VERSION_1 = json.loads(Path(__file__).with_name("version_1.json").read_text())
+STORED = json.loads(Path(__file__).with_name("stored.json").read_text())
 
 
 def learn(name, data, budget, seed, variant="reconstruction", **changes):
@@ -157,14 +157,17 @@ def test_presets_train_every_weight_and_survive_saving(genki_file, tmp_path, nam
     assert not np.array_equal(privatizer.privatize(x, c), privatizer.privatize(x, c))
 
 
-@pytest.mark.parametrize("name", VERSION_1)
-def test_version_1_files_give_the_releases_that_they_gave(name, tmp_path):
-    # Release 0.1.0 saved these weights and released these images. Its checksum shows the file is the same.
-    stored, rng, weights = VERSION_1[name], np.random.default_rng(0), {}
+@pytest.mark.parametrize("name", STORED)
+def test_stored_files_give_the_releases_that_they_gave(name, tmp_path):
+    # Earlier releases saved these weights, in formats 1 and 2, and released these images. The checksum shows
+    # that the file is the same.
+    stored, rng, weights = STORED[name], np.random.default_rng(0), {}
     for key, shape in stored["shapes"].items():
         draws = np.asarray(rng.random(shape, np.float32))
         values = (2 * draws - 1) * 2 / np.sqrt(draws.size / len(draws)) if len(shape) > 1 else draws / 4
         weights[key] = torch.tensor(values).to(torch.long if "num_batches" in key else torch.float32)
+    if "share" in weights:
+        weights["share"] = torch.ones(())
     safetensors.torch.save_file(weights, tmp_path / "old", stored["metadata"])
     load(tmp_path / "old").save(tmp_path / "new")
     for privatizer in map(load, (tmp_path / "old", tmp_path / "new")):
@@ -232,3 +235,20 @@ def test_the_summary_takes_the_wider_of_the_seeds_spread_and_the_sampling_error(
     # Student's t with two degrees of freedom has its 97.5% point at 4.3027.
     np.testing.assert_allclose(summary(runs, 1).high, [0.5 + 0.43027 / 3**0.5, 0.53], atol=1e-4)
     assert summary(runs, 5).high[1] == pytest.approx(0.5 + 0.03 / 3**0.5)
+
+
+def test_differences_compare_curves_at_equal_distortion():
+    # Both models lie on one falling line, but for a height that varies by seed. The second spends more.
+    heights = [0.01, 0.02, 0.03]
+    runs = pd.DataFrame(
+        [
+            (model, seed, spent, 1 - spent / 10 + height * (model == "b"), np.nan)
+            for seed, height in enumerate(heights)
+            for model, distortions in {"a": (1, 3, 5), "b": (6, 2), "apart": (8, 9)}.items()
+            for spent in distortions
+        ],
+        columns=["model", "seed", "distortion", "accuracy", "public_accuracy"],
+    )
+    ((model, less, at_equal, seeds, difference, margin),) = differences(runs).to_numpy()
+    assert (model, less, at_equal, seeds) == ("b", "a", "distortion", 3)
+    assert (difference, margin) == pytest.approx((0.02, 0.043027 / 3**0.5), abs=1e-5)
