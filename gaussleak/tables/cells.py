@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection
-from functools import cached_property
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N", "?")
 # These can name a category, so they are missing only among numbers and dates.
-NO_VALUE = r"(?i)[-–—.]|--|na|n\.a\.|n/a|nan|nat|none|null"
+NO_VALUE = ["-", "–", "—", ".", "--", "NA", "N.A.", "N/A", "NaN", "NaT", "None", "Null"]
+NO_VALUE += [change(text) for text in NO_VALUE for change in (str.lower, str.upper, str.capitalize)]
 # Other text is taken for a fault if numbers or dates make up this share of the rows, or of many texts.
 MOSTLY = 0.8
 MANY = 20
@@ -29,40 +30,35 @@ def matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(texts, f"(?s)^(?:{pattern})$").fill_null(False))
 
 
-def _repeats(texts: pa.Array) -> bool:
-    """Whether enough texts repeat that finding the different ones saves time."""
-    sample = texts[:: 1 + len(texts) // (20 * SAMPLE)]
-    return len(sample.unique()) < 0.95 * len(sample)
+def cast(texts: pa.Array | pa.ChunkedArray, *kinds: pa.DataType) -> pa.Array | None:
+    """The texts as the first of these types in which Arrow can read them all."""
+    for kind in kinds:
+        with suppress(pa.ArrowInvalid):
+            texts[:100].cast(kind)  # failing on every text is slow
+            return texts.cast(kind)
+    return None
 
 
 class Cells:
-    """A column's `texts`, in which missing ones are null, and the index of each row's own."""
+    """A column's `texts`, the `values` among them that may be numbers or dates, and each row's index."""
 
     def __init__(self, name: str, column: pa.ChunkedArray, missing: Collection[str]) -> None:
-        self.name = name
-        texts, self.rows = column.combine_chunks(), np.arange(len(column))
-        if _repeats(texts):
+        texts, rows = column.combine_chunks(), np.arange(len(column))
+        spaced = texts[:: 1 + len(texts) // (20 * SAMPLE)]
+        if len(spaced.unique()) < 0.95 * len(spaced):
             coded = texts.dictionary_encode()
-            texts, self.rows = coded.dictionary, coded.indices.to_numpy()
-        absent = pc.is_in(texts, pa.array(["", *missing]))
-        self.texts = pc.if_else(absent, None, texts) if absent.true_count else texts
+            texts, rows = coded.dictionary, coded.indices.to_numpy()
+        self.name, self.texts, self.rows, self.missing = name, texts, rows, ["", *missing]
+        self.given = ~np.asarray(pc.is_in(texts, pa.array([*self.missing, *NO_VALUE])))
+        self.values = texts if self.given.all() else pc.if_else(self.given, texts, None)
+        self._sample = np.flatnonzero(self.given)[:: 1 + self.given.sum() // SAMPLE].copy()
 
-    @cached_property
-    def given(self) -> np.ndarray:
-        """Which texts could be numbers or dates."""
-        return np.asarray(self.texts.is_valid()) & ~matches(self.texts, NO_VALUE)
-
-    @cached_property
-    def values(self) -> pa.Array:
-        return pc.if_else(self.given, self.texts, None)
-
-    def seen(self, pattern: str) -> bool:
-        """Whether a sample of the values has a match: a quick way to rule out what most of them are."""
-        present = np.flatnonzero(self.given)
-        return bool(matches(self.values.take(present[:: 1 + len(present) // SAMPLE]), pattern).any())
+    def sampled(self, pattern: str) -> np.ndarray:
+        """Which of a sample of the values match: a quick way to rule out what all or most of them are."""
+        return matches(self.values.take(self._sample), pattern)
 
     def all_match(self, pattern: str) -> bool:
-        return self.seen(pattern) and bool(matches(self.values, pattern)[self.given].all())
+        return bool(self.sampled(pattern).any() and matches(self.values, pattern)[self.given].all())
 
     def mostly(self, chosen: np.ndarray) -> bool:
         """Whether so many of the values are `chosen` that the others must be faults."""
@@ -72,14 +68,15 @@ class Cells:
     def first_row(self, chosen: np.ndarray) -> int:
         return int(np.argmax(chosen[self.rows])) + 1
 
-    def fault(self, kind: str, valid: np.ndarray, *hints: str) -> ValueError:
+    def fault(self, kind: str, valid: np.ndarray, hint: str = "") -> ValueError:
         return ValueError(
             f"column {self.name!r} holds {kind}, but row {self.first_row(self.given & ~valid)} is not one, "
-            f"or is not written like the rest. {' '.join([REMEDY, *hints])}"
+            f"or is not written like the rest. {REMEDY}{hint}"
         )
 
     def as_text(self) -> pd.Series:
-        texts = pc.replace_substring_regex(self.texts, f"(?s)^'({FORMULA_START})", r"\1")
+        texts = pc.if_else(pc.is_in(self.texts, pa.array(self.missing)), None, self.texts)
+        texts = pc.replace_substring_regex(texts, f"(?s)^'({FORMULA_START})", r"\1")
         texts = pc.replace_substring_regex(texts, r"\r\n?", "\n")
         if not pc.all(pc.string_is_ascii(texts)).as_py():
             # Arrow's own NFC decomposes accents in some releases.

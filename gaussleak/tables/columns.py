@@ -39,7 +39,10 @@ def find_column(columns: Iterable[Hashable], name: Hashable, argument: str = "co
     if matches:
         raise ValueError(f"{argument} {name!r} could mean any of the columns {matches}; rename all but one")
     spellings = {tidy(n).casefold(): n for n in names}
-    if close := difflib.get_close_matches(wanted, spellings, n=1):
+    if isinstance(columns, pd.DataFrame) and all(dtype.kind in "OU" for dtype in columns.dtypes):
+        # Above text alone, nothing shows that the names are not a person's row.
+        hint = "check the first row of its file, and give --names if that row is no header"
+    elif close := difflib.get_close_matches(wanted, spellings, n=1):
         hint = f"did you mean {spellings[close[0]]!r}?"
     else:
         more = f" and {len(names) - LISTED_NAMES} more" if len(names) > LISTED_NAMES else ""

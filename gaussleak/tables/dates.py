@@ -6,14 +6,13 @@ Arrow's `strptime` takes 30 February for a day in March.
 
 import datetime
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gaussleak.tables.cells import MANY, MOSTLY, REMEDY, Cells, matches
+from gaussleak.tables.cells import MANY, MOSTLY, REMEDY, Cells, cast, matches
 
 MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTHS = {name[:end]: i + 1 for i, name in enumerate(MONTH_NAMES) for end in (3, 4, None)}
@@ -23,11 +22,9 @@ NTH = "(?:st|nd|rd|th)?"
 # Each way to write the three fields of a date, and the orders that they may be in.
 SHAPES = {
     rf"(?P<a>\d{{4}})[-/.](?P<b>\d\d?|{MONTH})[-/.](?P<c>\d\d?)": ["ymd"],
-    rf"(?P<a>\d\d?)/(?P<b>\d\d?)/{YEAR}": ["dmy", "mdy"],
-    r"(?P<a>\d\d?)-(?P<b>\d\d?)-(?P<c>\d{4})": ["dmy", "mdy"],
-    r"(?P<a>\d\d?)-(?P<b>\d\d?)-(?P<c>\d\d)": ["dmy", "mdy", "ymd"],
+    rf"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/]{YEAR}": ["dmy", "mdy", "ymd"],
     r"(?P<a>\d\d?)\. ?(?P<b>\d\d?)\. ?(?P<c>\d{4})": ["dmy"],
-    r"(?P<a>\d\d)\.(?P<b>\d\d)\.(?P<c>\d\d)": ["dmy"],
+    r"(?P<a>\d\d)\.(?P<b>\d\d)\.(?P<c>\d\d)": ["dmy", "ymd"],
     rf"(?P<a>\d\d?){NTH}(?: of)?[-/. ]*(?P<b>{MONTH})[-/., ]*{YEAR}": ["dmy"],
     rf"(?P<a>{MONTH})[-/. ]+(?P<b>\d\d?){NTH}[-/, ]+{YEAR}": ["mdy"],
 }
@@ -37,27 +34,29 @@ CLOCK = (
     r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?)?\pZ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?P<zone>[a-z]{1,5})?(?P<offset>[-+]\d\d(?::?[0-5]\d)?)?)?"
 )
+THIS_YEAR = datetime.date.today().year
 # The latest year that two digits can stand for: there are more birth dates than dates far ahead.
-LATEST_YEAR = datetime.date.today().year + 10
+LATEST_YEAR = THIS_YEAR + 10
+# Monthly figures are dated at the start, the middle or the end of the month.
+SET_DAYS = (1, 15, 28, 29, 30, 31)
 
 
 def parse_dates(cells: Cells, order: str | None, notes: list[str]) -> pd.Series | None:
     """A column as times, or None if it holds none. Times with zones are given in UTC."""
-    if not cells.seen(r".*\d.*\d.*\d.*"):
+    if not cells.sampled(r".*\d.*\d.*\d.*").any():
         return None
-    for zone in (None, "UTC"):  # ISO 8601 is the most common form, and Arrow reads it fast
-        with suppress(pa.ArrowInvalid):
-            cells.values[:100].cast(kind := pa.timestamp("us", zone))  # failing on every text is slow
-            return _column(cells.values.cast(kind).to_numpy(zero_copy_only=False)[cells.rows], bool(zone))
+    # ISO 8601 is the most common form, and Arrow reads it fast.
+    if (iso := cast(cells.values, pa.timestamp("us"), pa.timestamp("us", "UTC"))) is not None:
+        return _column(iso.to_numpy(zero_copy_only=False)[cells.rows], bool(iso.type.tz))
     readings = list(_readings(cells, order))
-    valid = [~np.isnat(times) & allowed for times, _, allowed in readings]
-    complete = [reading for reading, fits in zip(readings, valid, strict=True) if fits[cells.given].all()]
+    complete = [(times, fields) for times, fields, valid in readings if valid[cells.given].all()]
     if not complete:
         if readings and cells.mostly(np.any([~np.isnat(times) for times, *_ in readings], axis=0)):
-            raise cells.fault("dates", max(valid, key=np.sum), "If all are alike, give --date-order.")
+            best = max((valid for *_, valid in readings), key=np.sum)
+            raise cells.fault("dates", best, " If all are alike, give --date-order.")
         return None
-    times, fields, _ = complete[0]
-    if any(not np.array_equal(times, other, equal_nan=True) for other, *_ in complete[1:]):
+    times, fields = complete[0]
+    if any(not np.array_equal(times, other, equal_nan=True) for other, _ in complete):
         raise ValueError(
             f"the dates in column {cells.name!r} can be read with day, month and year in more than one "
             "order. Give it (--date-order dmy, mdy or ymd), or read the column as text (--text)."
@@ -81,24 +80,32 @@ def _column(times: np.ndarray, zoned: bool) -> pd.Series:
     return column.dt.tz_localize("UTC") if zoned else column
 
 
-def _readings(cells: Cells, chosen: str | None) -> Iterator[tuple[np.ndarray, dict[str, pa.Array], bool]]:
-    """For each shape and order: the times or NaT, their fields, and whether `chosen` allows the order."""
+def _readings(cells: Cells, chosen: str | None) -> Iterator[tuple[np.ndarray, dict, np.ndarray]]:
+    """For each shape and order: the times or NaT, their fields, and which are valid in an allowed order."""
     for shape, orders in SHAPES.items():
-        if not cells.seen(pattern := f"(?i){WEEKDAY}{shape}{CLOCK}"):
+        if not cells.sampled(pattern := f"(?i){WEEKDAY}{shape}{CLOCK}").any():
             continue
         found = pc.extract_regex(cells.values, f"^{pattern}$")
         fields = {field.name: texts for field, texts in zip(found.type, found.flatten(), strict=True)}
         numbers = [_converted(fields[name], lambda text: MONTHS.get(text) or int(text)) for name in "abc"]
-        clock = _time_of_day(fields)
-        # Where the month may be a word, the shape itself shows the order.
-        allowed = [chosen] if chosen and MONTH not in shape else orders
-        for order in dict.fromkeys(
-            [*allowed, *orders, "mdy"]
-        ):  # dates in a wrong order are a fault, not text
+        clock, allowed = _time_of_day(fields), orders
+        if MONTH not in shape:  # where the month may be a word, the shape itself shows the order
+            year_first = _may_start_with_year(numbers[0][cells.given], numbers[2][cells.given])
+            allowed = [chosen] if chosen else [order for order in orders if order != "ymd" or year_first]
+        # Dates in an order that is not allowed are a fault, and not text.
+        for order in dict.fromkeys([*allowed, *orders, "mdy"]):
             year, month, day = (numbers[order.index(part)] for part in "ymd")
             written = fields["abc"[order.index("y")]]
             year = np.where(_length(written) == 2, LATEST_YEAR - (LATEST_YEAR - year) % 100, year)
-            yield _days(year, month, day) + clock, {**fields, "y": written}, order in allowed
+            times = _days(np.where(_length(written) == 1, 0, year), month, day) + clock
+            yield times, {**fields, "y": written}, ~np.isnat(times) & (order in allowed)
+
+
+def _may_start_with_year(first: np.ndarray, last: np.ndarray) -> bool:
+    """Whether dates like 24/01/31 may have the year first. Days vary more than years, or are SET_DAYS."""
+    if last.max() <= THIS_YEAR % 100 < first.max() <= 31:  # only that order would reach into the future
+        return False
+    return len(np.unique(first[first <= 31])) <= len(np.unique(last)) or bool(np.isin(last, SET_DAYS).all())
 
 
 def _length(texts: pa.Array) -> np.ndarray:

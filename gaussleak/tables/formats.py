@@ -1,7 +1,11 @@
-"""Workbooks, Arrow's formats and the files of statistics packages, each read by its library."""
+"""Archives, workbooks, Arrow's formats and the files of statistics packages, each read by its library."""
 
 import importlib
 import io
+import lzma
+import sys
+import zipfile
+import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +19,8 @@ from gaussleak.tables.columns import check_table
 from gaussleak.tables.options import ReadOptions, is_listed
 from gaussleak.tables.parsing import parse_columns
 
+FOLDER = "/"
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ARROW = {".parquet": "Parquet", ".pq": "Parquet", ".feather": "Feather", ".arrow": "Feather"}
 STATISTICS = {
@@ -34,6 +40,29 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise ImportError(f"this format needs {module}; run pip install 'gaussleak[{extra}]'") from None
+
+
+def unpack(path: Path) -> tuple[bytes, str]:
+    """The bytes of a file, unpacked in memory, and the ending that gives their format."""
+    if str(path) != "-" and path.is_dir():
+        return b"", FOLDER
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    suffix = path.suffix.lower()
+    try:
+        if suffix in CODECS:
+            return pa.input_stream(io.BytesIO(data), CODECS[suffix]).read(), Path(path.stem).suffix.lower()
+        if suffix == ".xz":
+            return lzma.decompress(data), Path(path.stem).suffix.lower()
+        if suffix != ".zip":
+            return data, suffix
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        # macOS adds hidden files of its own.
+        names = [n for n in archive.namelist() if not n.endswith("/") and not Path(n).name.startswith(".")]
+        if len(names) == 1:
+            return archive.read(names[0]), Path(names[0]).suffix.lower()
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
+        raise ValueError("it is not compressed as its name says, or it is damaged or locked") from None
+    raise ValueError(f"it holds {len(names)} files. Unpack it, and choose one.")
 
 
 def read_sheet(data: bytes, suffix: str, options: ReadOptions, notes: list[str]) -> pa.Table:
@@ -69,7 +98,31 @@ def read_sheet(data: bytes, suffix: str, options: ReadOptions, notes: list[str])
     return pa.table({str(i): pa.array(map(text, cells), pa.string()) for i, cells in enumerate(columns)})
 
 
-def read_arrow(data: bytes, name: str) -> pd.DataFrame:
+def read_typed(
+    data: bytes, suffix: str, path: Path, options: ReadOptions, notes: list[str]
+) -> pd.DataFrame | None:
+    """A table with `missing` and `text` applied, if its format stores each column's name and type."""
+    if suffix == FOLDER:
+        table = _read_parts(path, options, notes)
+    elif suffix in ARROW:
+        table = _read_arrow(data, ARROW[suffix])
+    elif suffix in STATISTICS:
+        table = _read_statistics(data, STATISTICS[suffix], path, options, notes)
+    else:
+        return None
+    if options.names or options.header is False:
+        raise ValueError("this format names its own columns; leave out --names and --no-header")
+    for name, column in table.items():
+        as_text = is_listed(name, options.text)
+        if options.missing or as_text:
+            texts = column.astype("string")
+            absent = texts.isin([*options.missing, *(f"{text}.0" for text in options.missing)])
+            kept = texts if as_text else column.convert_dtypes() if column.dtype.kind in "iu" else column
+            table[name] = kept.mask(absent) if as_text or absent.any() else column
+    return table
+
+
+def _read_arrow(data: bytes, name: str) -> pd.DataFrame:
     from pyarrow import feather, parquet
 
     try:
@@ -83,7 +136,7 @@ def read_arrow(data: bytes, name: str) -> pd.DataFrame:
         raise ValueError(f"it is not a {name} file, or it is damaged") from None
 
 
-def read_parts(folder: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
+def _read_parts(folder: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     """A folder of Parquet parts. Subfolders with names like `year=2024` give columns."""
     from pyarrow import dataset, fs
 
@@ -106,7 +159,7 @@ def read_parts(folder: Path, options: ReadOptions, notes: list[str]) -> pd.DataF
     raise ValueError("a folder must hold only Parquet parts, undamaged and with the same columns")
 
 
-def read_statistics(
+def _read_statistics(
     data: bytes, form: str, path: Path, options: ReadOptions, notes: list[str]
 ) -> pd.DataFrame:
     """A file from Stata, SPSS or SAS. Value labels become categories, in the order of their codes."""

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaussleak.inputs.spelling import tidy
-from gaussleak.tables.cells import FORMULA_START, MISSING, NO_VALUE, matches
+from gaussleak.tables.cells import FORMULA_START, MANY, NO_VALUE, matches
 from gaussleak.tables.dates import MONTH
 from gaussleak.tables.options import ReadOptions
+from gaussleak.tables.vocabulary import is_person_among, is_usual_name
 
 INSPECTED_ROWS = 200
 # Loosely, a number, a date or a time.
@@ -20,7 +21,6 @@ FIGURES = re.compile(
     rf"|(?i:\d\d?\W*(?:{MONTH})|(?:{MONTH})\W+\d\d?\b)\W*\d.*"
 )
 YEAR = re.compile(r"(?:19|20)\d\d")
-ABSENT = re.compile("|".join([NO_VALUE, *map(re.escape, MISSING)]))
 TOTAL = r"(?i)(?:grand |sub-?)?totals?:?|(?:sum|average):?"
 
 
@@ -30,18 +30,22 @@ def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict
     # A row of dashes is a rule, or a row of units that gives none.
     empty, content = np.arange(len(grid)), "[^-–—]" if grid.num_columns > 1 else "."
     for cells in grid.columns:
-        rest = cells.take(empty) if len(empty) < len(grid) else cells
-        empty = empty[~np.asarray(pc.match_substring_regex(rest, content).fill_null(False))]
+        empty = empty[~np.asarray(pc.match_substring_regex(cells.take(empty), content).fill_null(False))]
     lines = np.delete(np.arange(len(grid)), empty)
     if not len(lines):
         raise ValueError("it is empty")
-    head = list(zip(*grid.take(lines[:INSPECTED_ROWS]).to_pydict().values(), strict=True))
+    # Below the names, Qualtrics puts each question's wording and then a key of its own.
+    labels = [1, 2] if matches(grid.column(0)[2:3], r'\{"ImportId":.*').any() else []
+    lines = np.delete(lines, labels)
+    grid = grid.take(lines) if len(lines) < len(grid) else grid
     if options.header is False or (options.names and not options.header):
         titles, start = 0, 0
-        names = [f"column{i + 1}" if cell is not None else "" for i, cell in enumerate(head[0])]
+        names = [f"column{i + 1}" if cells[0].is_valid else "" for i, cells in enumerate(grid.columns)]
     else:
-        titles, names = _find_header(head, lines + 1, options)
+        titles, names = _find_header(grid, lines + 1, options)
         start = titles + 1
+        if not options.header:
+            _check_second_header(grid[start:], options)
     if options.names:
         if len(options.names) != (width := sum(map(bool, names))):
             raise ValueError(f"it has {width} columns, but {len(options.names)} names were given")
@@ -49,19 +53,19 @@ def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict
         names = [name and next(given) for name in names]
     # Footnotes follow an empty row, and are words in one cell each.
     end = 1 + int(max(np.flatnonzero(np.diff(lines) > 1), default=-1))
-    first, *others = grid[lines[end] :].columns
-    notelike = end > start and len(names) > 2 and matches(first.drop_null(), r"[-–—]*|.*\pL.*").all()
+    first, *others = grid[end:].columns
+    notelike = end > start and len(names) > 2 and matches(first, r".*\pL.*").all()
     if not notelike or any(matches(cells, ".+").any() for cells in others):
-        end = len(lines)
-    for count, what in [(titles, "title row"), (len(empty), "empty row"), (len(lines) - end, "footnote")]:
-        if count:
-            notes.append(f"skipped {count:,} {what}{'s' * (count > 1)}")
-    rows = grid.take(lines[start:end]) if len(empty) else grid[start:]
-    return _named(rows, [tidy(name) for name in names], notes)
+        end = len(grid)
+    skipped = {"title row": titles, "label row": len(labels), "empty row": len(empty)}
+    for what, count in [*skipped.items(), ("footnote", len(grid) - end)]:
+        notes += [f"skipped {count:,} {what}{'s' * (count > 1)}"] if count else []
+    return _named(grid[start:end], [tidy(name) for name in names], notes)
 
 
-def _find_header(head: list[tuple], lines: np.ndarray, options: ReadOptions) -> tuple[int, list[str]]:
+def _find_header(grid: pa.Table, lines: np.ndarray, options: ReadOptions) -> tuple[int, list[str]]:
     """The first row that names every column, though the first may go unnamed, as an index does."""
+    head = list(zip(*grid[:INSPECTED_ROWS].to_pydict().values(), strict=True))
     filled = [{i for i, cell in enumerate(row) if cell} for row in head]
     lengths = [len(row) - row.count(None) for row in head]
     width = max(Counter(lengths).items(), key=lambda item: (item[0] > 1, item[1], item[0]))[0]
@@ -74,7 +78,8 @@ def _find_header(head: list[tuple], lines: np.ndarray, options: ReadOptions) -> 
             continue
         # Below a title, a row with a number is more likely data whose header was passed over.
         numbered = place and any(FIGURES.fullmatch(name) and not YEAR.fullmatch(name) for name in names)
-        if not options.header and (numbered or _looks_like_data(names, head[place + 1 :])):
+        votes = _votes(grid[place:], options)
+        if not options.header and (numbered or (max(votes) > 0 and sum(votes) >= 0)):
             raise ValueError(
                 f"no row names every column: line {lines[place]} looks like data"
                 f"{', and those above it name too few' * (place > 0)}. If there is no header, give "
@@ -89,25 +94,44 @@ def _find_header(head: list[tuple], lines: np.ndarray, options: ReadOptions) -> 
     raise ValueError("no row names every column. Put the names in the first row, or give --no-header.")
 
 
-def _looks_like_data(names: list[str], rows: list[tuple]) -> bool:
-    """Whether the cells of a row are, on balance, like those below them."""
-    whole = [int(name) for name in names if re.fullmatch(r"\d{1,9}", name)]
+def _check_second_header(rows: pa.Table, options: ReadOptions) -> None:
+    if len(rows) > MANY and max(votes := _votes(rows, options)) <= 0 and np.count_nonzero(votes) > 1:
+        raise ValueError(
+            "row 1 below the header looks like a second header, of units or questions. Delete it, "
+            "or give --header if it is data."
+        )
+
+
+def _votes(rows: pa.Table, options: ReadOptions) -> list[int]:
+    """For each cell of the first row, the evidence that it is a value (above 0) or a name (below 0)."""
+    row = [cells[0].as_py() or "" for cells in rows.columns]
+    whole = [int(cell) for cell in row if re.fullmatch(r"\d{1,9}", cell)]
     steps = {after - before for before, after in pairwise(whole)}
-    counting = len(whole) > 2 and len(steps) == 1 and min(steps) > 0  # names may count up, as pandas' do
-    alike = unlike = 0
-    for name, *below in zip(names, *rows, strict=True):
-        cells = Counter(cell for cell in below if cell and not ABSENT.fullmatch(cell))
-        if not name or ABSENT.fullmatch(name) or not cells or (counting and name.isdigit()):
-            continue
-        if name in cells:
-            alike += 1
-        elif not _most_match(FIGURES, cells):  # a new text tells only among categories that repeat
-            unlike += list(cells.values()).count(1) <= cells.total() / 10
-        elif not FIGURES.fullmatch(name):
-            unlike += 2
-        elif not YEAR.fullmatch(name) or _most_match(YEAR, cells):  # a year may name a column of amounts
-            alike += 1
-    return alike >= max(1, unlike)
+    if len(whole) > 2 and len(steps) == 1 and min(steps) > 0:  # names may count up, as pandas' do
+        row = ["" if cell.isdigit() else cell for cell in row]
+    return [_vote(cell, cells[1:], options.missing_texts) for cell, cells in zip(row, rows, strict=True)]
+
+
+def _vote(cell: str, below: pa.ChunkedArray, missing: set[str]) -> int:
+    inspected = below[:INSPECTED_ROWS].to_pylist()
+    counts = Counter(text for text in inspected if text and text not in missing and text not in NO_VALUE)
+    # In a survey, the column of a choice is often named by the only text that it holds.
+    if not cell or not counts or (list(counts) == [cell] and "" in inspected):
+        return 0
+    if cell in missing or cell in NO_VALUE:
+        return 1
+    if _most_match(FIGURES, counts):
+        if YEAR.fullmatch(cell) and cell not in counts and not _most_match(YEAR, counts):
+            return 0  # a year may name a column of amounts
+        return 1 if FIGURES.fullmatch(cell) or cell in counts else -2 - is_usual_name(cell)
+    if pc.index(below, cell).as_py() >= 0:
+        return 2
+    if re.sub(r"\d+", "0", cell) in {re.sub(r"\d+", "0", text) for text in counts}:  # P17 above P18
+        return 1
+    if is_person_among(cell, list(counts)):
+        return 1
+    # A new text tells only among categories that repeat.
+    return -(list(counts.values()).count(1) <= counts.total() / 10) - is_usual_name(cell)
 
 
 def _most_match(pattern: re.Pattern[str], cells: Counter[str]) -> bool:
@@ -135,11 +159,8 @@ def _named(rows: pa.Table, names: list[str], notes: list[str]) -> dict[str, pa.C
         name = re.sub(f"^'(?={FORMULA_START})", "", name) or "unnamed"
         if name in columns:
             raise ValueError(f"more than one column is named {name!r}. Rename all but one.")
-        if (
-            len(cells) > 5
-            and re.fullmatch(TOTAL, end := cells[-1].as_py())
-            and pc.index(cells, end).as_py() == len(cells) - 1
-        ):
+        end = cells[-1].as_py() if len(cells) > 5 else ""
+        if re.fullmatch(TOTAL, end) and pc.index(cells, end).as_py() == len(cells) - 1:
             raise ValueError(f"the last row, {len(cells):,}, looks like a total. Delete it.")
         columns[name] = cells
     return columns

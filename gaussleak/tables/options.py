@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.spelling import tidy
+from gaussleak.tables.cells import MISSING
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class ReadOptions:
             checks.choice("date_order", self.date_order, ["dmy", "mdy", "ymd"])
         if self.header is not None and not isinstance(self.header, bool):
             raise ValueError(f"header must be True, False or None, got {self.header!r}")
+
+    @property
+    def missing_texts(self) -> set[str]:
+        return {*MISSING, *self.missing} - {*self.not_missing}
 
 
 def is_listed(name: str, names: Collection[str]) -> bool:

@@ -1,23 +1,15 @@
 """Reading a table from a file, a folder of Parquet parts or standard input."""
 
-import io
-import lzma
-import sys
-import zipfile
-import zlib
 from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from gaussleak.tables import formats
 from gaussleak.tables.delimited import split_text
 from gaussleak.tables.layout import find_columns
-from gaussleak.tables.options import ReadOptions, is_listed
+from gaussleak.tables.options import ReadOptions
 from gaussleak.tables.parsing import parse_columns
-
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 def read_table(
@@ -104,42 +96,15 @@ def source_name(path: str | Path) -> str:
 
 
 def _read(path: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
-    if str(path) != "-" and path.is_dir():
-        return _with_options(formats.read_parts(path, options, notes), options)
-    data, suffix = _contents(path)
-    if suffix in formats.ARROW:
-        return _with_options(formats.read_arrow(data, formats.ARROW[suffix]), options)
-    if suffix in formats.STATISTICS:
-        return _with_options(
-            formats.read_statistics(data, formats.STATISTICS[suffix], path, options, notes), options
-        )
+    data, suffix = formats.unpack(path)
+    if (table := formats.read_typed(data, suffix, path, options, notes)) is not None:
+        return table
     if suffix in formats.WORKBOOKS:
         grid, separator = formats.read_sheet(data, suffix, options, notes), ""
     else:
         grid, separator = split_text(_decode(data, options.encoding), options)
     del data
     return parse_columns(find_columns(grid, options, notes), separator, options, notes)
-
-
-def _contents(path: Path) -> tuple[bytes, str]:
-    """The bytes of a file, unpacked in memory, and the ending that gives their format."""
-    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-    suffix = path.suffix.lower()
-    try:
-        if suffix in CODECS:
-            return pa.input_stream(io.BytesIO(data), CODECS[suffix]).read(), Path(path.stem).suffix.lower()
-        if suffix == ".xz":
-            return lzma.decompress(data), Path(path.stem).suffix.lower()
-        if suffix != ".zip":
-            return data, suffix
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        # macOS adds hidden files of its own.
-        names = [n for n in archive.namelist() if not n.endswith("/") and not Path(n).name.startswith(".")]
-        if len(names) == 1:
-            return archive.read(names[0]), Path(names[0]).suffix.lower()
-    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
-        raise ValueError("it is not compressed as its name says, or it is damaged or locked") from None
-    raise ValueError(f"it holds {len(names)} files. Unpack it, and choose one.")
 
 
 def _decode(data: bytes, encoding: str) -> str:
@@ -154,17 +119,3 @@ def _decode(data: bytes, encoding: str) -> str:
         f'it is not {encoding} text. Save it as "CSV UTF-8", or give its encoding (--encoding cp1252 for '
         "most files from Windows, utf-16 for Excel's Unicode text). Other formats need their usual ending."
     )
-
-
-def _with_options(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """Apply `missing` and `text` to a table whose columns came with their types."""
-    if options.names or options.header is False:
-        raise ValueError("this format names its own columns; leave out --names and --no-header")
-    for name, column in table.items():
-        as_text = is_listed(name, options.text)
-        if options.missing or as_text:
-            texts = column.astype("string")
-            absent = texts.isin([*options.missing, *(f"{text}.0" for text in options.missing)])
-            kept = texts if as_text else column.convert_dtypes() if column.dtype.kind in "iu" else column
-            table[name] = kept.mask(absent) if as_text or absent.any() else column
-    return table

@@ -1,4 +1,4 @@
-"""The words in a column's header or values that show whether it names people. They are mostly English."""
+"""The words in a column's header or values that show what it holds. They are mostly English."""
 
 import re
 from collections.abc import Hashable
@@ -29,6 +29,8 @@ _ATTRIBUTE = re.compile(
     r"|city|town|county|state|region|country|district|tract|zip|zipcode|postcode|postal|hospital|school"
     r"|product|brand|category|type|colou?r|degree|diagnosis|drug)(?:s|\d+)?\b"
 )
+_AMOUNT = r"age|height|weight|bmi|income|salary|wage|pay|price|amount|balance|score"
+_CATEGORY = r"sex|gender|race|ethnicity|religion|status|group|label|class|city|country|region|job|occupation"
 # An email, IP or street address, many digits, a hash, a phone or insurance number, "Mr Lee", "patient 7".
 _CODE = re.compile(
     r"\S@\S|^(\d+\.){3}\d+$|^\d+ .+ (street|st|road|rd|avenue|ave|lane|drive)\b|\d{7}|\b[0-9a-f]{12,}\b"
@@ -73,3 +75,23 @@ def read_as_names(texts: list[str]) -> bool:
     if np.mean(list(map(bool, names))) > 0.2 and len(set().union(*names)) >= FEWEST_NAMES:
         return True
     return bool(np.mean([bool(_CODE.search(text)) for text in texts]) > 0.5)
+
+
+def is_usual_name(text: str) -> bool:
+    """Whether a text is one that often names a column, such as `Age` or `patient_id`."""
+    return names_people(text) or bool(re.fullmatch(f"{_AMOUNT}|{_CATEGORY}|date", _words(text)))
+
+
+def suits(header: str, texts: list[str]) -> bool:
+    """Whether a header like `age` stands above figures, or one like `sex` above values that repeat."""
+    if re.search(rf"\b({_AMOUNT})\b", _words(header)):
+        return any(re.match(r"\W*\d", text) for text in texts)
+    return bool(re.search(rf"\b({_CATEGORY})$", _words(header))) and len(set(texts)) <= max(2, len(texts) / 2)
+
+
+def is_person_among(text: str, texts: list[str]) -> bool:
+    """Whether a text holds a common name, or an address or a code, as many of these others do."""
+    return any(
+        sign.search(text.casefold()) and np.mean([bool(sign.search(t.casefold())) for t in texts]) > 0.2
+        for sign in (_COMMON_NAME, _CODE)
+    )

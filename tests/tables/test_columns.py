@@ -79,3 +79,10 @@ def test_labels_that_nearly_match_are_refused_unless_declared(twin):
     with pytest.raises(ValueError, match=r"letter case.*row 3"):
         encode_labels(["male", "female", twin])
     assert len(encode_labels(pd.Categorical(["male", "female", twin])).classes) == 3
+
+
+@pytest.mark.parametrize("name", ["sex", "age"])
+def test_names_above_text_alone_are_not_shown_since_they_may_be_a_person(name):
+    with pytest.raises(ValueError, match="--names") as caught:
+        find_column(pd.DataFrame({"Ada": ["Bo"], "Essex": ["Kent"]}), name)
+    assert not any(cell in str(caught.value) for cell in ("Ada", "Essex"))

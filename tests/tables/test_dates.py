@@ -138,3 +138,20 @@ def test_dotted_dates_with_the_month_first_do_not_stay_text(read):
     with pytest.raises(ValueError, match="--date-order"):
         read(column("01.31.2024", "02.03.2024"))
     assert read(column("01.31.2024", "02.03.2024"), date_order="mdy").a.dt.day.tolist() == [31, 3]
+
+
+@pytest.mark.parametrize("mark", "/-.")
+def test_a_two_digit_year_is_last_only_if_the_dates_show_it(read, mark):
+    days = pd.date_range("2023-01-01", periods=60, freq="11D")
+    months = pd.date_range("2014-01-01", periods=60, freq="MS")
+    assert read(column(*days.strftime(f"%d{mark}%m{mark}%y"))).a.tolist() == days.tolist()
+    for dates in (days, months):
+        content = column(*dates.strftime(f"%y{mark}%m{mark}%d"))
+        with pytest.raises(ValueError, match="--date-order"):
+            read(content)
+        assert read(content, date_order="ymd").a.tolist() == dates.tolist()
+
+
+def test_an_impossible_day_does_not_put_the_year_first(read):
+    with pytest.raises(ValueError, match="row 11 is not one"):
+        read(column(*(f"{day}/02/23" for day in [*range(13, 23), 30])))

@@ -322,3 +322,98 @@ def test_a_column_of_text_may_be_named_after_one_of_its_values(read):
 
 def test_a_last_row_with_one_number_is_no_footnote(read):
     assert read("a,b,c\n1,x,y\n\n2,,\n").a.tolist() == [1, 2]
+
+
+def survey(rows=300):
+    rng = np.random.default_rng(0)
+    choices = {"town": ["Leeds", "York"], "work": ["nurse", "cook"], "sex": ["female", "male"]}
+    return pd.DataFrame({name: rng.choice(values, rows) for name, values in choices.items()})
+
+
+FIRST_ROWS = {
+    "two rare values": "Oslo,pilot,male\n" + survey().to_csv(index=False, header=False),
+    "recurs far down": "Oslo,pilot\n"
+    + survey()[["town", "work"]].to_csv(index=False, header=False)
+    + "Oslo,pilot",
+    "codes": "".join(f"P{i},note {'abcdefghij'[i]}\n" for i in range(10)),
+    "people": "John Smith,js@example.org\nMary Lee,ml@example.org\nWei Chen,wc@example.org\n",
+    "gaps": "N/A,?,Oslo\n170,31,York\n181,58,Leeds\n",
+}
+
+
+@pytest.mark.parametrize("kind", FIRST_ROWS)
+def test_a_first_row_of_words_is_not_taken_for_the_header(read, kind):
+    with pytest.raises(ValueError, match=r"line 1 looks like data.*--no-header"):
+        read(FIRST_ROWS[kind])
+
+
+def test_columns_of_choices_are_named_by_their_own_text(read):
+    table = survey()[["work"]].assign(Tea=["Tea", None] * 150, Milk=["Milk", "Milk", None] * 100)
+    assert list(read(table.to_csv(index=False))) == list(table)
+
+
+def test_a_second_header_does_not_become_a_person(read):
+    rows = survey().to_csv(index=False, header=False)
+    content = "Where?,What?,Sex?\nResponse,Open-Ended Response,Response\n" + rows
+    with pytest.raises(ValueError, match=r"second header.*--header"):
+        read(content)
+    assert len(read(content, header=True)) == 301
+
+
+def test_the_label_rows_of_qualtrics_are_skipped(read):
+    keys = ",".join(f'"{{""ImportId"":""{key}""}}"' for key in ("progress", "QID1"))
+    table = read(f'Progress,Q1\nProgress,"Your age,\nin years"\n{keys}\n100,31\n50,58\n')
+    assert table.to_dict("list") == {"Progress": [100, 50], "Q1": [31, 58]}
+
+
+def test_codes_with_a_point_keep_their_zeros(read):
+    codes = ["038.9", "250.00", "401.9", "486"]
+    assert read("a,b\n" + "".join(f"{code},x\n" for code in codes)).a.tolist() == codes
+    same_width = "a,b\n038.9,x\n401.9,y\n"
+    with pytest.raises(ValueError, match=r"codes, or decimals.*--text.*--decimal"):
+        read(same_width)
+    assert (read(same_width, text="a").a[0], read(same_width, decimal=".").a[0]) == ("038.9", 38.9)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"patient","x"\n"P1",30,"f"\n"P2",41,"m"\n',
+        '"id","age"\n"1",30,"f"\n"2",41,"m"\n',
+        '"id","x"\n"1","30","7"\n"2","41","8"\n',
+        '"town","age"\n"Leeds",30,"f"\n"York",41,"m"\n',
+        'town,x\n"P1",30,"f"\n"P2",41,"m"\n',
+    ],
+)
+def test_a_missing_last_name_above_quoted_values_is_not_taken_for_row_names(read, content):
+    with pytest.raises(ValueError, match="those above it name too few"):
+        read(content)
+
+
+def test_quoted_row_names_may_be_codes(read):
+    assert read('"age" "sex"\n"GSM7" 30 "f"\n"GSM2" 41 "m"\n', separator=" ").age.tolist() == [30, 41]
+
+
+@pytest.mark.parametrize("cells", [["1,5", "2", "5", "2,5"], ["0,2", "3", "0,3"], ["101,102", "101", "102"]])
+@pytest.mark.parametrize("separator", ",;")
+def test_choices_that_look_like_halves_fractions_or_thousands_are_refused(read, cells, separator):
+    content = pd.DataFrame({"a": cells, "height": 172.5}).to_csv(index=False, sep=separator)
+    with pytest.raises(ValueError, match=r"column 'a'.*--decimal"):
+        read(content)
+    assert read(content, text="a").a.tolist() == cells
+
+
+def test_a_total_without_a_label_is_refused(read):
+    rows = "town,pay\n" + "".join(f"York,{i}.1\n" for i in range(20))
+    with pytest.raises(ValueError, match=r"looks like a total.*'pay'"):
+        read(rows + ",192\n")
+    assert len(read(rows + ",191\n")) == 21
+
+
+def test_quotes_escaped_as_spark_and_r_do_are_read(read):
+    assert read('a,b\n1,"a \\"good\\", long day"\n').b[0] == 'a "good", long day'
+    assert read('a,b\n"C:\\","say ""hi"""\n').iloc[0].tolist() == ["C:\\", 'say "hi"']
+
+
+def test_signs_leave_whole_numbers_whole(read):
+    assert read("a,b\n+5,x\n-3,y\n").a.dtype == "int64"
