@@ -130,7 +130,7 @@ def _check_quotes(grid: pa.Table, text: str, separator: str, width: int) -> None
         stored = b"".join(chunk.buffers()[2] or b"" for chunk in column.chunks)
         if b"\n" not in stored and b"\r" not in stored:
             continue
-        for row in np.flatnonzero(matches(column, ".*[\r\n].*")):
+        for row in np.flatnonzero(matches(column, ".*[\r\n].*")).tolist():
             cell = column[row].as_py()
             if row == len(grid) - 1 and text.endswith(cell.replace('"', '""')):
                 raise ValueError(f"line {row + 1} has an unclosed quote. {QUOTE_REMEDY}")

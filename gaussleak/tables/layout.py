@@ -28,9 +28,10 @@ def find_columns(grid: pa.Table, options: ReadOptions, notes: list[str]) -> dict
     """The text of each column, by name. What is skipped is added to `notes`."""
     grid = pa.table([pc.utf8_trim_whitespace(cells) for cells in grid.columns], grid.column_names)
     # A row of dashes is a rule, or a row of units that gives none.
-    empty, content = np.arange(len(grid)), "[^-–—]" if grid.num_columns > 1 else "."
+    empty, dashes = np.arange(len(grid)), "-–—" if grid.num_columns > 1 else ""
     for cells in grid.columns:
-        empty = empty[~np.asarray(pc.match_substring_regex(cells.take(empty), content).fill_null(False))]
+        rest = pc.utf8_ltrim(cells.take(empty) if len(empty) < len(grid) else cells, dashes)
+        empty = empty[np.asarray(pc.binary_length(rest).fill_null(0)) == 0]
     lines = np.delete(np.arange(len(grid)), empty)
     if not len(lines):
         raise ValueError("it is empty")
