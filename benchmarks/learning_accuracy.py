@@ -47,6 +47,7 @@ MODELS = {
     "32 round": gaussians(np.eye(32), 5),
     "20 correlated": gaussians(chain(20, 0.7), 5),
     "32 correlated": gaussians(chain(32, 0.5), 3),
+    "24 of unequal scales": gaussians(np.diag(np.geomspace(0.01, 10, 24)), 4),
 }
 CASES = [
     *((model, "map", True) for model in MODELS),
@@ -99,7 +100,8 @@ def measure(model: str, metric: str, sees_label: bool, seed: int) -> list[dict]:
     """For each budget, a fresh attacker's accuracy less the limit's lower bound at the distortion spent."""
     law, rng, goal = MODELS[model], np.random.default_rng(seed), {"metric": metric, "sees_label": sees_label}
     budgets, rows = budgets_for(model, metric, sees_label), []
-    for learned in datadriven.fit_budgets(*law.sample(ROWS, rng=rng), budgets=budgets, rng=rng, **goal):
+    fitted = datadriven.fit_budgets(*law.sample(ROWS, rng=rng), budgets=budgets, rng=rng, **goal)
+    for progress, learned in zip(PROGRESS.tolist(), fitted, strict=True):
         if learned.shape:
             x, c = law.sample(FRESH_ROWS, rng=rng)
             z = learned.privatize(x, c, rng=rng)
@@ -111,7 +113,8 @@ def measure(model: str, metric: str, sees_label: bool, seed: int) -> list[dict]:
             balanced_limit = math.exp(found.leakage_limit) / len(law.priors)
             distortion = found.distortion
             gap = found.map_gap if metric == "map" else found.balanced_accuracy - balanced_limit
-        rows.append({"model": model, **goal, "gap": float(gap), "spent": float(distortion / learned.budget)})
+        spent = float(distortion / learned.budget)
+        rows.append({"model": model, **goal, "progress": progress, "gap": float(gap), "spent": spent})
     return rows
 
 
@@ -121,7 +124,11 @@ def main(folder: Path) -> None:
     keys = ["model", "metric", "sees_label"]
     points = [dict(zip(keys, case, strict=True), seed=seed) for seed in range(SEEDS) for case in CASES]
     runs = pd.DataFrame([row for rows in datadriven.sweep(measure, points, folder) for row in rows])
-    click.echo(runs.groupby(keys, sort=False).agg(["mean", "min", "max"]).round(4).to_string())
+    table = runs.pivot_table("gap", keys, "progress", sort=False).add_prefix("mean gap at ")
+    extremes = runs.groupby(keys).agg(
+        largest_gap=("gap", "max"), least_spent=("spent", "min"), most_spent=("spent", "max")
+    )
+    click.echo(table.join(extremes).round(4).to_string())
 
 
 if __name__ == "__main__":
