@@ -65,6 +65,10 @@ class Cells:
         by_rows = chosen[self.rows].sum() >= max(1, MOSTLY * self.given[self.rows].sum())
         return bool(by_rows or chosen.sum() >= max(MANY, MOSTLY * self.given.sum()))
 
+    def by_row(self, parsed: pa.Array) -> pa.Array:
+        """From one value for each text to one for each row."""
+        return parsed if len(parsed) == len(self.rows) else parsed.take(self.rows)
+
     def first_row(self, chosen: np.ndarray) -> int:
         return int(np.argmax(chosen[self.rows])) + 1
 
@@ -81,4 +85,4 @@ class Cells:
         if not pc.all(pc.string_is_ascii(texts)).as_py():
             # Arrow's own NFC decomposes accents in some releases.
             texts = pa.array([t and unicodedata.normalize("NFC", t) for t in texts.to_pylist()], pa.string())
-        return texts.take(self.rows).to_pandas()
+        return self.by_row(texts).to_pandas()

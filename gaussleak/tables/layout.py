@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -79,12 +80,12 @@ def _find_header(grid: pa.Table, lines: np.ndarray, options: ReadOptions) -> tup
             continue
         # Below a title, a row with a number is more likely data whose header was passed over.
         numbered = place and any(FIGURES.fullmatch(name) and not YEAR.fullmatch(name) for name in names)
-        votes = _votes(grid[place:], options)
+        votes = list(_votes(grid[place:], options))
         if not options.header and (numbered or (max(votes) > 0 and sum(votes) >= 0)):
             raise ValueError(
                 f"no row names every column: line {lines[place]} looks like data"
                 f"{', and those above it name too few' * (place > 0)}. If there is no header, give "
-                "--no-header or --names. If that line is the header, give --header."
+                "--no-header or --names. If that line is the header, and is not repeated, give --header."
             )
         if unnamed := needed - filled[place]:
             raise ValueError(
@@ -96,34 +97,38 @@ def _find_header(grid: pa.Table, lines: np.ndarray, options: ReadOptions) -> tup
 
 
 def _check_second_header(rows: pa.Table, options: ReadOptions) -> None:
-    if len(rows) > MANY and max(votes := _votes(rows, options)) <= 0 and np.count_nonzero(votes) > 1:
+    votes = list(takewhile(lambda vote: vote <= 0, _votes(rows, options))) if len(rows) > MANY else []
+    if len(votes) == rows.num_columns and np.count_nonzero(votes) > 1:
         raise ValueError(
             "row 1 below the header looks like a second header, of units or questions. Delete it, "
             "or give --header if it is data."
         )
 
 
-def _votes(rows: pa.Table, options: ReadOptions) -> list[int]:
+def _votes(rows: pa.Table, options: ReadOptions) -> Iterator[int]:
     """For each cell of the first row, the evidence that it is a value (above 0) or a name (below 0)."""
     row = [cells[0].as_py() or "" for cells in rows.columns]
     whole = [int(cell) for cell in row if re.fullmatch(r"\d{1,9}", cell)]
     steps = {after - before for before, after in pairwise(whole)}
     if len(whole) > 2 and len(steps) == 1 and min(steps) > 0:  # names may count up, as pandas' do
         row = ["" if cell.isdigit() else cell for cell in row]
-    return [_vote(cell, cells[1:], options.missing_texts) for cell, cells in zip(row, rows, strict=True)]
+    missing = {*options.missing_texts, *NO_VALUE}
+    return (_vote(cell, cells[1:], missing) for cell, cells in zip(row, rows, strict=True))
 
 
 def _vote(cell: str, below: pa.ChunkedArray, missing: set[str]) -> int:
     inspected = below[:INSPECTED_ROWS].to_pylist()
-    counts = Counter(text for text in inspected if text and text not in missing and text not in NO_VALUE)
+    counts = Counter(text for text in inspected if text and text not in missing)
     # In a survey, the column of a choice is often named by the only text that it holds.
     if not cell or not counts or (list(counts) == [cell] and "" in inspected):
         return 0
-    if cell in missing or cell in NO_VALUE:
+    if cell in missing:
         return 1
     if _most_match(FIGURES, counts):
-        if YEAR.fullmatch(cell) and cell not in counts and not _most_match(YEAR, counts):
-            return 0  # a year may name a column of amounts
+        # A year may name a column of amounts, and a bound like >89 may be a name or a value.
+        year = YEAR.fullmatch(cell) and cell not in counts and not _most_match(YEAR, counts)
+        if year or cell[0] in "<>≤≥":
+            return 0
         return 1 if FIGURES.fullmatch(cell) or cell in counts else -2 - is_usual_name(cell)
     if pc.index(below, cell).as_py() >= 0:
         return 2

@@ -15,6 +15,8 @@ from gaussleak.tables.options import ReadOptions, is_listed
 UNITS = "$€£¥%"
 GROUP_SPACES = " '’\u00a0\u202f"
 OTHER_MARK = {".": ",", ",": "."}
+# A point that cannot set off thousands.
+SURE_POINT = r"-?(?:\d*\.(?:\d\d?|\d{4,})|(?:0|\d{4,})\.\d{3})"
 
 
 def _number_pattern(decimal: str) -> str:
@@ -34,22 +36,23 @@ def parse_columns(
     columns: dict[str, pa.ChunkedArray], separator: str, options: ReadOptions, notes: list[str]
 ) -> pd.DataFrame:
     """Give each column the type that its own cells show. A sheet has no `separator`."""
-    table, numeric = {}, {}
+    table, marks, doubtful = {}, {}, []
     for name, column in columns.items():
         cells = Cells(name, column, options.missing_texts)
         if is_listed(name, [*options.text, *options.unparsed]):
             table[name] = cells.as_text()
         elif readings := _number_readings(cells, options.decimal, notes):
-            table[name] = from_arrow_column(next(iter(readings.values())).take(cells.rows))
-            numeric[cells] = "".join(readings)
+            table[name] = from_arrow_column(cells.by_row(next(iter(readings.values()))))
+            marks[name] = "".join(readings)
+            doubtful += [cells] if "," in readings else []
             _check_total(table[name], name)
         elif cells.all_match("(?i)true|false"):
-            table[name] = from_arrow_column(cells.values.cast(pa.bool_()).take(cells.rows))
+            table[name] = from_arrow_column(cells.by_row(cells.values.cast(pa.bool_())))
         else:
             dates = parse_dates(cells, options.date_order, notes)
             table[name] = cells.as_text() if dates is None else dates
     if not options.decimal:
-        _check_marks(numeric, separator)
+        _check_marks(doubtful, marks, separator)
     return pd.DataFrame(table, copy=False)
 
 
@@ -61,13 +64,13 @@ def _check_total(numbers: pd.Series, name: str) -> None:
         raise ValueError(f"the last row looks like a total: it holds the sum of {name!r}. Delete it.")
 
 
-def _check_marks(numeric: dict[Cells, str], separator: str) -> None:
+def _check_marks(doubtful: list[Cells], marks: dict[str, str], separator: str) -> None:
     """Refuse a column whose marks could mean something else, unless the file's custom agrees with it."""
-    decimal_commas = separator == ";" or "," in numeric.values()
-    decimal_points = separator in ("", ",") or "." in numeric.values()
-    for cells, marks in numeric.items():
+    decimal_commas = separator == ";" or "," in marks.values()
+    decimal_points = separator in ("", ",") or "." in marks.values()
+    for cells in doubtful:
         # 1.234 and 1,234 fit both marks, and were read with a decimal point.
-        unclear = marks == ".," and not cells.all_match(r"[^.,]*|.*[$£¥].*")
+        unclear = marks[cells.name] == ".," and not cells.all_match(r"[^.,]*|.*[$£¥].*")
         if unclear and (decimal_commas or (separator != "," and not cells.all_match("[^,]*"))):
             raise ValueError(
                 f"in column {cells.name!r}, row {cells.first_row(matches(cells.values, '.*[.,].*'))} has a "
@@ -83,19 +86,21 @@ def _check_marks(numeric: dict[Cells, str], separator: str) -> None:
 def _number_readings(cells: Cells, decimal: str | None, notes: list[str]) -> dict[str, pa.Array]:
     """The column's numbers under each decimal mark that fits them all, or under "" if they need none."""
     _take_off_units(cells, notes)
-    if not cells.sampled(ANY_NUMBER).any() or _holds_codes(cells, decimal):
+    if not cells.given.any() or _holds_codes(cells, decimal):
         return {}
-    if (whole := cast(cells.values, pa.int64())) is not None:
-        return {"": whole}
+    # Arrow reads the most common columns fast, as they stand.
+    if (plain := cast(cells.values, pa.int64())) is not None:
+        return {"": plain}
+    pointed = decimal != "," and cells.sampled(SURE_POINT).any()
+    if pointed and (plain := cast(cells.values, pa.float64())) is not None:
+        return {".": plain}
+    if not cells.sampled(ANY_NUMBER).any():
+        return {}
     readings = {mark: found for mark in decimal or ".," if (found := _numbers(cells, mark)) is not None}
-    if (
-        not readings
-        and not _holds_lists(cells, halves=False)
-        and cells.mostly(matches(cells.values, ANY_NUMBER))
-    ):
-        fitting = [matches(cells.values, NUMBER[mark]) for mark in decimal or ".,"]
-        raise cells.fault("numbers", max(fitting, key=lambda fits: fits[cells.rows].sum()))
-    return readings
+    if readings or _holds_lists(cells, halves=False) or not cells.mostly(matches(cells.values, ANY_NUMBER)):
+        return readings
+    fitting = [matches(cells.values, NUMBER[mark]) for mark in decimal or ".,"]
+    raise cells.fault("numbers", max(fitting, key=lambda fits: fits[cells.rows].sum()))
 
 
 def _take_off_units(cells: Cells, notes: list[str]) -> None:
@@ -111,11 +116,11 @@ def _take_off_units(cells: Cells, notes: list[str]) -> None:
 
 def _holds_codes(cells: Cells, decimal: str | None) -> bool:
     """Whether a value has a leading zero, like 007 or 038.9, or more digits than 64 bits hold."""
-    # Comparing is far quicker than matching. Texts that start with 00 to 09 sort between these two.
-    padded = pc.and_(pc.greater_equal(cells.values, "00"), pc.less(cells.values, "0A"))
+    # Comparing is far quicker than matching. Texts that start with 00 to 09, or 0x, sort between these two.
+    padded = pc.and_(pc.greater_equal(cells.values, "00"), pc.less(cells.values, "0y"))
     long = pc.and_(pc.greater(pc.binary_length(cells.values), 18), pc.ascii_is_decimal(cells.values))
     suspects = cells.values.filter(pc.or_(padded, long))
-    codes = suspects.filter(matches(suspects, r"0\d+(?:[.,]\d+)?|\d{19,}"))
+    codes = suspects.filter(matches(suspects, r"0\d+(?:[.,]\d+)?|0[xX]\w+|\d{19,}"))
     places = len(re.sub(r"^\d*.?", "", codes[0].as_py())) if len(codes) else 0
     if not places or not cells.all_match(rf"[-+]?\d+[.,]\d{{{places}}}"):
         return len(codes) > 0
@@ -131,7 +136,7 @@ def _holds_lists(cells: Cells, halves: bool) -> bool:
     """Whether the cells could be a survey's choices, like 1,3 or 101,102. With `halves`, 2,5 and 0,2 too."""
     choices = r"[1-9]?\d(?:, ?[1-9]?\d)*|[1-9]\d\d(?:[, ] ?[1-9]\d\d)*"
     numbers = r"\d+" if halves else r"\d+(?:,5)?|0,\d+"
-    if cells.sampled(numbers).all() or not cells.all_match(choices):
+    if not cells.all_match(choices) or cells.sampled(numbers).all():
         return False
     lists = [[*map(int, re.findall(r"\d+", text))] for text in cells.values.drop_null().to_pylist()]
     if any(len(set(chosen)) < len(chosen) for chosen in lists):
@@ -146,12 +151,13 @@ def _numbers(cells: Cells, mark: str) -> pa.Array | None:
     """The values as numbers with this decimal mark, whole if none has it, or None if one does not fit."""
     if not cells.sampled(NUMBER[mark]).all():
         return None
-    # Arrow reads plain numbers fast, but knows only the decimal point.
-    texts, kind = cells.values, pa.int64() if cells.sampled(r"[-+]?\d+").all() else pa.float64()
-    if mark == ",":
+    texts = cells.values
+    if mark == ",":  # Arrow knows only the decimal point
         texts = pc.replace_substring(pc.replace_substring(texts, ".", " "), ",", ".")
-    if (plain := cast(texts, kind)) is not None or not cells.all_match(NUMBER[mark]):
-        return plain
+        if cells.sampled(".*,.*").any() and (plain := cast(texts, pa.float64())) is not None:
+            return plain
+    if not cells.all_match(NUMBER[mark]):
+        return None
     marked = {u: matches(texts, f".*[{u}].*") for u in UNITS if pc.match_substring(texts, u).true_count}
     if len(marked) > 1 or ("%" in marked and not marked["%"][cells.given].all()):
         first = next(iter(marked.values()))

@@ -116,8 +116,8 @@ def test_options_settle_what_is_unclear(read):
 
 
 def test_codes_stay_text(read):
-    row = ["12345678901234567890", "None", "007", "1.2.10"]
-    assert read("a,b,c,d\n" + ",".join(row)).iloc[0].tolist() == row
+    row = ["12345678901234567890", "None", "007", "1.2.10", "0x1F"]
+    assert read("a,b,c,d,e\n" + ",".join(row)).iloc[0].tolist() == row
 
 
 def test_a_unit_after_many_numbers_is_taken_off(read):
@@ -337,6 +337,7 @@ FIRST_ROWS = {
     + "Oslo,pilot",
     "codes": "".join(f"P{i},note {'abcdefghij'[i]}\n" for i in range(10)),
     "people": "John Smith,js@example.org\nMary Lee,ml@example.org\nWei Chen,wc@example.org\n",
+    "a bound": ">89,Oslo,m\n" + "31,Leeds,m\n45,York,f\n" * 9,
     "gaps": "N/A,?,Oslo\n170,31,York\n181,58,Leeds\n",
 }
 
