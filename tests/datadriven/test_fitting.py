@@ -2,7 +2,6 @@
 
 import stat
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -184,7 +183,7 @@ def test_a_file_in_format_1_still_opens_and_hides():
     learned = datadriven.load(Path(__file__).with_name("privatizer_v1.safetensors"))
     assert (learned.budget, learned.classes, learned.sees_label) == (2, (0, 1), True)
     assert learned.audit.accuracy == pytest.approx(0.79, abs=0.001)
-    found = gl.evaluate(partial(learned.privatize, rng=1), MODEL, n=100_000, rng=2)
+    found = gl.evaluate(learned, MODEL, n=100_000, rng=2)
     assert found.distortion == pytest.approx(1.94, abs=0.05)
     assert found.map_gap < 0.02
 
