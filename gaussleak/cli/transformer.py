@@ -105,6 +105,7 @@ def fit(
 @file_argument
 @output_option
 @columns_option("--passthrough", help="Further columns to copy, which the certificate does not cover")
+@click.option("--no-guard", is_flag=True, help="Release even rows that are plainly unlike the fitted ones.")
 @seed_option
 @json_option
 @reading_options
@@ -112,6 +113,7 @@ def apply(
     mechanism: Path,
     output: Path,
     passthrough: tuple[str, ...],
+    no_guard: bool,
     seed: int | None,
     as_json: bool,
     **source: Any,
@@ -119,7 +121,8 @@ def apply(
     """Release new rows, shuffled, with a mechanism saved by `fit` or `release --save`.
 
     FILE needs the columns that were released; others are left out. It needs the private columns only if the
-    mechanism sees the label.
+    mechanism sees the label. Rows that are mostly blank are refused, as are columns that are far more often
+    blank or unknown than in fitting, or have plainly changed their unit.
     """
     with drafting([mechanism, source["file"]], output) as drafts:
         fitted = gl.TableMechanism.load(mechanism)
@@ -129,6 +132,6 @@ def apply(
         source["text"] = [*source["text"], *text]
         table = load_table(known=fitted.categories | fitted.labels, **source).table
         copied = named_columns(table, passthrough, "passthrough column")
-        result = fitted.apply(table, passthrough=copied, rng=seed)
+        result = fitted.apply(table, passthrough=copied, guard=not no_guard, rng=seed)
         gl.write_table(result.table, drafts[output])
     print_report(result.to_dict() if as_json else result.summary(), output)

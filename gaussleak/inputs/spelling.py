@@ -35,14 +35,26 @@ def variants(column: pd.Series, known: Collection[str | None] = ()) -> dict[str,
     return found
 
 
-def check_spelling(column: pd.Series, name: str, known: Collection[str | None] = ()) -> None:
+def check_spelling(column: pd.Series, name: str) -> None:
     """Refuse variants, which may be one value (Male, male) or two (AA, Aa)."""
-    if found := variants(column, known):
+    if found := variants(column):
         row = np.argmax(column.isin(found).to_numpy(bool)) + 1
         raise ValueError(
             f"{name} has values that differ only in letter case or by a full stop; row {row} has a less "
             "usual spelling. If they mean the same, spell them alike (--case merge). If not, make the column "
             "a pandas categorical (--case keep)."
+        )
+
+
+def check_known_spelling(column: pd.Series, name: str, known: Collection[str | None]) -> None:
+    """Refuse variants of the `known` texts, which a fitted mechanism would not recognise."""
+    if found := [text for text, usual in variants(column, known).items() if usual in known]:
+        row = np.argmax(column.isin(found).to_numpy(bool)) + 1
+        raise ValueError(
+            f"{name} has a value in row {row} that was not fitted, but differs from a fitted one only in "
+            "letter case or by a full stop. Spell it as it was fitted (--case merge). If it means something "
+            "else, fit again on rows that have both, and make the column a pandas categorical both there and "
+            "here (--case keep)."
         )
 
 

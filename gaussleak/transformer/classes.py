@@ -8,7 +8,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import IntArray
 from gaussleak.inputs.labels import encode_labels
-from gaussleak.inputs.spelling import check_spelling
+from gaussleak.inputs.spelling import check_known_spelling
 from gaussleak.tables.columns import column_kind
 from gaussleak.tables.encoding import key, match
 from gaussleak.tables.private import PrivateColumn, band_codes
@@ -60,7 +60,7 @@ class Classes:
                 found.append(band_codes(column, edges))
                 missing |= found[-1] < 0
             else:
-                check_spelling(column, name, labels)
+                check_known_spelling(column, name, labels)
                 found.append(match(column, labels))
                 missing |= encode_labels(column.astype("category"), name, least=0).codes < 0
         codes = pd.MultiIndex.from_tuples(self.combinations).get_indexer(pd.MultiIndex.from_arrays(found))

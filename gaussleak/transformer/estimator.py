@@ -1,18 +1,24 @@
 """The scikit-learn transformer."""
 
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import Seed, as_array, from_library, rounded_up
 from gaussleak.tables.columns import check_table, is_table
+from gaussleak.tables.encoding import key
 from gaussleak.transformer.mechanism import TableMechanism
+from gaussleak.transformer.new_rows import from_records
 from gaussleak.transformer.rows import FitTable, task_series
 from gaussleak.transformer.search import Search
 
@@ -35,7 +41,8 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         The highest certificate allowed. Chance is one over the number of classes. The default aims at 1.1
         times chance, or as near to that as the number of people can usefully certify.
     budget : float, optional
-        In place of that, the most distortion allowed on `X`, as `release` measures it. `y` is then ignored.
+        In place of that, the most distortion allowed on `X`, as `release` measures it. The rows then stay
+        close to `X` whatever the task, so `fit` warns that a `y` is not used.
     sees_label : bool
         Whether `transform` reads the private columns too, which keeps the rows closer.
     drop : column name or list, optional
@@ -52,6 +59,10 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
     strict : bool
         Whether a limit or budget that cannot be met is refused. If not, the nearest useful one is taken, and
         the certificate and the mechanism's distortion say what was reached.
+    guard : bool
+        Whether `transform` refuses rows that are mostly blank, and columns that are far more often blank or
+        unknown than in `fit`, or have plainly changed their unit or range. A few blank numbers count as the
+        fitted mean, and a few unknown categories as none of the known ones, with a warning if `fit` had none.
     random_state : int, Generator or RandomState, optional
         A seed repeats the fit, and is of no use without the raw table.
 
@@ -62,7 +73,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
     certified_parity_gap_ : float
         What that implies for the demographic-parity gap of every model built on the output.
     mechanism_ : TableMechanism
-        The fitted mechanism, which can be saved.
+        The fitted mechanism, which `save` writes.
     person_ : column name or None
         The column by which people were counted.
 
@@ -92,6 +103,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         weights: Mapping[Any, float] | None = None,
         allow_copies: bool = False,
         strict: bool = True,
+        guard: bool = True,
         random_state: Any = None,
     ) -> None:
         self.private = private
@@ -104,6 +116,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         self.weights = weights
         self.allow_copies = allow_copies
         self.strict = strict
+        self.guard = guard
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -136,20 +149,20 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         if budget is not None:
             budget = checks.scalar("budget", checks.nonnegative("budget", budget))
         strict, table = checks.flag("strict", self.strict), as_table(X, least_columns=2)
+        if y is not None and budget is not None:
+            warnings.warn(
+                "y is not used: a budget keeps the rows close to X, whatever the task. To keep what predicts "
+                "y, give max_balanced_accuracy in place of budget.",
+                stacklevel=2,
+            )
         task = None if y is None or budget is not None else task_series(y, table)
         search = self._search(self._rows(table), task)
         mechanism = (
             _within_limit(search, limit, strict) if budget is None else _within_budget(search, budget, strict)
         )
-        self.mechanism_, self.person_, self._columns = mechanism, search.rows.person, table.columns
-        self._released = table.columns.get_indexer(search.rows.features.columns)
-        self.certified_balanced_accuracy_ = mechanism.certified_balanced_accuracy
-        self.certified_parity_gap_ = mechanism.certified_parity_gap
-        self.n_features_in_ = table.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in table.columns):
-            self.feature_names_in_ = np.array(table.columns, dtype=object)
-        return self
+        inputs = tuple(name if type(name) in (str, int) else key(name) for name in table.columns)
+        self.person_ = search.rows.person
+        return self._set_fitted(replace(mechanism, _inputs=inputs), table.columns)
 
     def transform(self, X: Any) -> Any:
         """Replace each row by the one that stands for it.
@@ -158,6 +171,7 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         ----------
         X : table or array
             A table's columns are found by name. An array has all the columns of `fit`, or the released ones.
+            One row may be a Series or a dict, and several a list of them.
 
         Returns
         -------
@@ -172,16 +186,21 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         (200, 1)
         """
         check_is_fitted(self)
+        X = from_records(X, self.mechanism_.columns)
+        if isinstance(X, pd.Series):
+            raise ValueError(
+                "a Series must be one row, indexed by column names; for a column, use to_frame()"
+            )
         table = as_table(X, least_columns=1)
         if is_table(X):
-            return self.mechanism_.privatize(table).set_axis(table.index)
+            return self.mechanism_.privatize(table, guard=self.guard).set_axis(table.index)
         if table.shape[1] not in (self.n_features_in_, len(self._released)):
             raise ValueError(
                 f"X has {table.shape[1]} features, but TablePrivatizer is expecting {self.n_features_in_} "
                 f"features as input, or the {len(self._released)} that it releases"
             )
         names = self._columns if table.shape[1] == self.n_features_in_ else self._columns[self._released]
-        return self.mechanism_.privatize(table.set_axis(names, axis=1)).to_numpy()
+        return self.mechanism_.privatize(table.set_axis(names, axis=1), guard=self.guard).to_numpy()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the released columns.
@@ -214,6 +233,64 @@ class TablePrivatizer(TransformerMixin, BaseEstimator):
         if known is not None and not np.array_equal(known, input_features):
             raise ValueError("input_features is not equal to feature_names_in_")
         return np.array(input_features, dtype=object)[self._released]
+
+    def save(self, path: str | Path) -> None:
+        """Write the fitted mechanism to one file, with no pickle, for `load` or `gaussleak apply`.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which only its owner can read. Guard it like the raw table.
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> gl.TablePrivatizer(private="sex").fit(people).save("sex.zip")
+        """
+        check_is_fitted(self)
+        self.mechanism_.save(path)
+
+    @classmethod
+    def load(cls, path: str | Path, *, guard: bool = True) -> FrozenEstimator:
+        """Read a saved mechanism as a fitted step for a pipeline.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file from `save`, `TableMechanism.save` or the command line.
+        guard : bool
+            As for the class.
+
+        Returns
+        -------
+        sklearn.frozen.FrozenEstimator
+            The privatizer, frozen so that fitting or cloning a pipeline leaves it as it is. The file does not
+            hold `person_` or the options of `fit`.
+
+        Examples
+        --------
+        >>> import pandas as pd, gaussleak as gl
+        >>> people = pd.DataFrame({"age": [30, 31, 60, 61] * 50, "sex": ["f", "m"] * 100})
+        >>> gl.TablePrivatizer(private="sex").fit(people).save("sex.zip")
+        >>> gl.TablePrivatizer.load("sex.zip").transform({"age": 30}).shape
+        (1, 1)
+        """
+        mechanism = TableMechanism.load(path)
+        privatizer = cls(mechanism.private, sees_label=mechanism.sees_label, guard=guard)
+        columns = pd.Index(mechanism._inputs or mechanism.columns)
+        return FrozenEstimator(privatizer._set_fitted(mechanism, columns))
+
+    def _set_fitted(self, mechanism: TableMechanism, columns: pd.Index) -> Self:
+        self.mechanism_, self._columns, self.n_features_in_ = mechanism, columns, len(columns)
+        places = {key(name): j for j, name in enumerate(columns)}
+        self._released = np.array([places[name] for name in mechanism.columns])
+        self.certified_balanced_accuracy_ = mechanism.certified_balanced_accuracy
+        self.certified_parity_gap_ = mechanism.certified_parity_gap
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in columns):
+            self.feature_names_in_ = np.array(columns, dtype=object)
+        return self
 
     def _rows(self, table: pd.DataFrame) -> FitTable:
         return FitTable.of(table, self.private, self.drop, self.bands, self.person, self.allow_copies)
@@ -260,6 +337,8 @@ def as_table(X: Any, least_columns: int) -> pd.DataFrame:
     """A table as it is, and anything else by scikit-learn's rules for arrays."""
     if is_table(X):
         return check_table(X, "X")
+    if type(X) is dict or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+        raise ValueError("X must be a table or an array; make one with pandas.DataFrame(X)")
     if from_library(X, "torch", "Tensor") or isinstance(X, np.ma.MaskedArray):
         X = as_array(X)
     X = np.array(X, dtype=object) if isinstance(X, list | tuple) else X

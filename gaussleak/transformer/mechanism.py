@@ -1,5 +1,6 @@
 """A fitted mechanism for rows that are still to come."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from gaussleak.tables.seeding import keyed_generator
 from gaussleak.transformer import certificate, new_rows, storage
 from gaussleak.transformer.classes import UNLABELLED, Classes
 from gaussleak.transformer.encoder import RowEncoder
+from gaussleak.transformer.profile import IMPUTATION, Profile, imputed_cells
 from gaussleak.transformer.result import AppliedTable
 
 
@@ -55,6 +57,9 @@ class TableMechanism(ExactMechanism):
     _law: FloatArray
     # The people in the fitted table, or 0 where a version 1 file does not say.
     _people: int
+    # Older files have neither a profile nor the names of all the columns of `fit`.
+    _profile: Profile | None = None
+    _inputs: tuple[str | int, ...] = ()
 
     def __repr__(self) -> str:
         return (
@@ -83,6 +88,21 @@ class TableMechanism(ExactMechanism):
     def labels(self) -> dict[str, tuple[str, ...]]:
         """For each private column, its labels or bands, as text."""
         return dict(zip(self._classes.names, self._classes.labels, strict=True))
+
+    @property
+    def bands(self) -> dict[str, tuple[str, ...]]:
+        """The same for just the private columns that were cut into bands."""
+        return {
+            name: labels
+            for (name, labels), edges in zip(self.labels.items(), self._classes.edges, strict=True)
+            if edges
+        }
+
+    @property
+    def certified_by_column(self) -> dict[str, float]:
+        """With the same confidence, a bound on the balanced accuracy for each private column alone."""
+        total = len(self._classes) * self.certified_balanced_accuracy
+        return {name: min(1.0, total / len(labels)) for name, labels in self.labels.items()}
 
     @property
     def certified_parity_gap(self) -> float:
@@ -118,7 +138,7 @@ class TableMechanism(ExactMechanism):
         """The law of the different released rows given the class, on the table that was fitted."""
         return Channel(self._prior, self._law)
 
-    def privatize(self, x: Any, c: Any = None, *, rng: Seed = None) -> pd.DataFrame:
+    def privatize(self, x: Any, c: Any = None, *, rng: Seed = None, guard: bool = True) -> pd.DataFrame:
         """Release rows in their given order.
 
         Row order can give labels away. To publish a table, use `apply`, which shuffles.
@@ -132,6 +152,8 @@ class TableMechanism(ExactMechanism):
             then taken from `x` if left out.
         rng : int or Generator, optional
             Only a mechanism from a version 1 file draws at random.
+        guard : bool
+            Whether to refuse rows that are plainly unlike the fitted ones, as `TablePrivatizer` describes.
 
         Returns
         -------
@@ -146,9 +168,11 @@ class TableMechanism(ExactMechanism):
         >>> (mechanism.privatize(pd.DataFrame({"age": [29, 64]})).age > 45).tolist()
         [False, True]
         """
-        (names, values, labels), is_random = self._read(x, c), self._encoder.matrix is not None
+        (features, values, labels), is_random = self._read(x, c), self._encoder.matrix is not None
+        if novel := self._check(features, values, np.arange(len(values)), guard):
+            warnings.warn(f"Unlike in any fitted row, {'; '.join(novel)}. {IMPUTATION}", stacklevel=2)
         drawn = self._encoder.draw(values, labels, _keyed(rng, values, labels) if is_random else None)
-        return self._rows(drawn, names)
+        return self._rows(drawn, features.columns)
 
     def probabilities(self, x: Any, c: Any = None) -> csr_array:
         """The chance that each row is released as each row of `codebook`.
@@ -173,7 +197,13 @@ class TableMechanism(ExactMechanism):
         return self._encoder.probabilities(*self._read(x, c)[1:])
 
     def apply(
-        self, table: Any, *, passthrough: Any = (), progress: bool = False, rng: Seed = None
+        self,
+        table: Any,
+        *,
+        passthrough: Any = (),
+        guard: bool = True,
+        progress: bool = False,
+        rng: Seed = None,
     ) -> AppliedTable:
         """Release new rows, shuffled. Columns that were not fitted are left out, and no budget is enforced.
 
@@ -184,6 +214,8 @@ class TableMechanism(ExactMechanism):
             Where it has them, the certificate is taken afresh, in case the population has changed.
         passthrough : column name or list, optional
             Further columns to copy untouched, such as the task. The certificate does not cover them.
+        guard : bool
+            As for `privatize`. Either way, the result counts the cells that were imputed.
         progress : bool
             Whether the result's audits show their progress on a terminal.
         rng : int or Generator, optional
@@ -214,8 +246,9 @@ class TableMechanism(ExactMechanism):
         if not len(positions):
             lack = f"the private column {self.private!r} has no label in any row"
             raise ValueError(lack if len(table) else "the table has no rows")
-        if len(positions) < len(table):
-            values, labels = values[positions], labels[positions]
+        kept = positions if len(positions) < len(table) else slice(None)
+        values, labels = values[kept], labels[kept]
+        self._check(features.iloc[kept], values, positions, guard)
         generator = _keyed(rng, values, labels)
         drawn, order = self._encoder.draw(values, labels, generator), generator.permutation(len(values))
         changes, released = (
@@ -233,6 +266,7 @@ class TableMechanism(ExactMechanism):
                 self.certified_balanced_accuracy, self._recertified(drawn, labels)
             ),
             unlabelled_rows=len(table) - len(order),
+            imputed_cells=imputed_cells(self._encoder.schema, values),
             mechanism=self,
             _raw=features,
             _labels=labels[order],
@@ -288,13 +322,19 @@ class TableMechanism(ExactMechanism):
         outputs = self._encoder.law(drawn, np.zeros_like(drawn), 1)[0]
         return float(certificate.has_shifted(outputs, self._law, min(len(drawn), self._people)))
 
-    def _read(self, x: Any, c: Any) -> tuple[pd.Index, FloatArray, IntArray]:
-        """The released columns' names as `x` has them, their values, and the classes if they are needed."""
+    def _check(self, features: pd.DataFrame, values: FloatArray, places: IntArray, guard: bool) -> list[str]:
+        if checks.flag("guard", guard) and self._profile:
+            return self._profile.check(self._encoder.schema, features, values, places)
+        return []
+
+    def _read(self, x: Any, c: Any) -> tuple[pd.DataFrame, FloatArray, IntArray]:
+        """The released columns as `x` has them, their values, and the classes if they are needed."""
+        x = new_rows.from_records(x, self.columns)
         table = check_table(x) if is_table(x) else new_rows.framed(x, self.columns, "x")
         features, values = new_rows.features(table, self._encoder.schema)
         if self.sees_label:
-            return features.columns, values, new_rows.given_labels(table, c, self._classes, rows=x)
-        return features.columns, values, np.full(len(table), UNLABELLED)
+            return features, values, new_rows.given_labels(table, c, self._classes, rows=x)
+        return features, values, np.full(len(table), UNLABELLED)
 
 
 def _keyed(rng: Seed, values: FloatArray, labels: IntArray) -> np.random.Generator:

@@ -1,6 +1,6 @@
 """Finding a fitted mechanism's columns and labels in new rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray, as_array
 from gaussleak.inputs.labels import aligned, label_series
-from gaussleak.inputs.spelling import check_spelling, variants
+from gaussleak.inputs.spelling import check_known_spelling
 from gaussleak.tables.columns import check_table, find_column, is_table
 from gaussleak.tables.encoding import Category, key
 from gaussleak.tables.schema import Schema
@@ -25,6 +25,18 @@ def framed(values: Any, names: Sequence[str], argument: str) -> pd.DataFrame:
     return pd.DataFrame(array, columns=list(names))
 
 
+def from_records(rows: Any, names: Sequence[str]) -> Any:
+    """A row (a Series or a dict), a list of such rows or a dict of columns as a table; all else as it is."""
+    if isinstance(rows, pd.Series) and not rows.index.isin(names).any():
+        return rows  # a column, not a row
+    if isinstance(rows, Mapping) and all(map(pd.api.types.is_list_like, rows.values())):
+        return pd.DataFrame(dict(rows))
+    records = [rows] if isinstance(rows, Mapping | pd.Series) else rows
+    if isinstance(records, list) and records and all(isinstance(row, Mapping | pd.Series) for row in records):
+        return pd.DataFrame([row if isinstance(row, pd.Series) else dict(row) for row in records])
+    return rows
+
+
 def features(table: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, FloatArray]:
     """The fitted columns of `table`, and their values."""
     found = _named(table, [column.name for column in schema.columns], "fitted column")
@@ -33,8 +45,9 @@ def features(table: pd.DataFrame, schema: Schema) -> tuple[pd.DataFrame, FloatAr
         # An unseen category is replaced, unless it looks like a known one in another spelling.
         if isinstance(fitted, Category) and (values[:, j] < 0).any():
             column = found.iloc[:, j]
-            if set(variants(column, fitted.keys).values()) & set(fitted.keys):
-                check_spelling(column, f"column {column.name!r}", fitted.keys)
+            # A categorical declares its spellings to be different values only if it did so in fitting too.
+            texts = column if schema.examples[j].dtype == "category" else column.astype(object)
+            check_known_spelling(texts, f"column {column.name!r}", fitted.keys)
     return found, values
 
 

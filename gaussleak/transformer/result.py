@@ -11,6 +11,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import IntArray, rounded_up
 from gaussleak.transformer.classes import UNLABELLED
+from gaussleak.transformer.profile import IMPUTATION
 
 if TYPE_CHECKING:
     from gaussleak.auditing import AuditReport
@@ -38,6 +39,9 @@ class AppliedTable:
         rows without labels that plainly come from another population.
     unlabelled_rows : int
         The rows left out because the mechanism needs a label and they have none.
+    imputed_cells : dict
+        For each column that has any, the cells for which the mechanism has no code: rare or unseen
+        categories, and blanks where it learned from none.
     mechanism : TableMechanism
         The mechanism that was applied.
 
@@ -56,6 +60,7 @@ class AppliedTable:
     column_distortions: dict[str, float]
     certified_balanced_accuracy: float
     unlabelled_rows: int
+    imputed_cells: dict[str, int]
     mechanism: Any
     _raw: pd.DataFrame
     _labels: IntArray
@@ -113,9 +118,10 @@ class AppliedTable:
         >>> gl.TablePrivatizer(private="sex").fit(people).mechanism_.apply(people).to_dict()["rows"]
         200
         """
-        figures = "rows", "unlabelled_rows", "distortion", "column_distortions", "chance_balanced_accuracy"
+        counts = "rows", "unlabelled_rows", "imputed_cells"
+        figures = "distortion", "column_distortions", "chance_balanced_accuracy"
         bounds = "certified_balanced_accuracy", "certified_maximal_leakage"
-        return {name: getattr(self, name) for name in figures + bounds} | {
+        return {name: getattr(self, name) for name in counts + figures + bounds} | {
             "mechanism": figures_of(self.mechanism)
         }
 
@@ -137,6 +143,9 @@ class AppliedTable:
         if self.unlabelled_rows:
             opening += f" Left out {self.unlabelled_rows:,} with no label."
         notes, bound = [], rounded_up(self.certified_balanced_accuracy)
+        if self.imputed_cells:
+            counts = ", ".join(f"{count:,} in {name!r}" for name, count in self.imputed_cells.items())
+            notes.append(f"Blank, rare or unseen cells were imputed: {counts}. {IMPUTATION}")
         if self.certified_balanced_accuracy > self.mechanism.certified_balanced_accuracy:
             notes.append(
                 f"Taken afresh on these rows' labels, the bound is {bound}. New rows certify less when they "
@@ -152,20 +161,28 @@ class AppliedTable:
 
 def figures_of(mechanism: Any) -> dict[str, Any]:
     """A `TableMechanism`'s figures, as plain values for JSON."""
-    names = "private", "classes", "columns", "sees_label", "codebook_size", "distortion"
-    return {
-        name: getattr(mechanism, name)
-        for name in (*names, "certified_balanced_accuracy", "certified_parity_gap")
-    }
+    names = "private", "classes", "bands", "columns", "sees_label", "codebook_size", "distortion"
+    bounds = "certified_balanced_accuracy", "certified_by_column", "certified_parity_gap"
+    return {name: getattr(mechanism, name) for name in names + bounds}
 
 
 def describe(mechanism: Any) -> str:
     """What a `TableMechanism` promises, in plain words."""
     private, chance = " and ".join(map(repr, mechanism.labels)), 1 / len(mechanism.classes)
     bound, gap = map(rounded_up, (mechanism.certified_balanced_accuracy, mechanism.certified_parity_gap))
-    return (
-        f"For {private}, on new people from the fitted population, with 95% confidence:\n"
-        f"  any attacker's balanced accuracy    at most {bound}  (chance is {chance:.3f})\n"
-        f"  any model's demographic-parity gap  at most {gap}\n"
-        "These are averages over people, for one row of each that is not joined to other data on them."
-    )
+    lines = [
+        f"For {private}, on new people from the fitted population, with 95% confidence:",
+        f"  any attacker's balanced accuracy    at most {bound}  (chance is {chance:.3f})",
+    ]
+    if len(mechanism.labels) > 1:
+        for name, alone in mechanism.certified_by_column.items():
+            title, odds = f"for {name!r} alone", 1 / len(mechanism.labels[name])
+            lines.append(f"    {title:32}  at most {rounded_up(alone)}  (chance is {odds:.3f})")
+    lines += [
+        f"  any model's demographic-parity gap  at most {gap}",
+        "These are averages over people, for one row of each that is not joined to other data on them.",
+    ]
+    for name, bands in mechanism.bands.items():
+        cut = f"{name!r} was cut into {len(bands)} bands (bands=, --bands): {'; '.join(bands)}."
+        lines.append(textwrap.fill(f"{cut} The bounds are for the band, not the value within it.", 100))
+    return "\n".join(lines)

@@ -19,6 +19,7 @@ from gaussleak.transformer.fronts import front_for_error, front_for_limit
 from gaussleak.transformer.grouping import people_alike
 from gaussleak.transformer.mechanism import TableMechanism
 from gaussleak.transformer.predictor import StackedPredictor, task_scores
+from gaussleak.transformer.profile import Profile
 from gaussleak.transformer.quantizer import Quantizer, Vectors
 from gaussleak.transformer.rows import FitTable, task_targets
 from gaussleak.transformer.sample import FittingSample
@@ -68,6 +69,7 @@ class Search:
         once = fitting[np.unique(people, return_index=True)[1]]
         self.schema = Schema.fit(rows.features.iloc[once], weights, most_categories=categories)
         self.values, self.used = self.schema.values(rows.features), np.append(fitting, held_out)
+        self.profile = Profile.of(self.schema, rows.features, self.values)
         self.points = canonical_points(self.schema, self.values[self.used])
         self.held_out = slice(len(fitting), None)
         scores: Vectors = self.points[: len(fitting)]
@@ -186,6 +188,7 @@ class Search:
             _prior=counts / counts.sum(),
             _law=law,
             _people=len(np.unique(self.rows.people)),
+            _profile=self.profile,
         )
 
 

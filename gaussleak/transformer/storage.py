@@ -15,11 +15,12 @@ from scipy import sparse
 
 from gaussleak.files import replacing
 from gaussleak.inputs import checks
-from gaussleak.tables.encoding import Category, Number
+from gaussleak.tables.encoding import Category, Number, key
 from gaussleak.tables.schema import Schema
 from gaussleak.transformer.classes import Classes
 from gaussleak.transformer.encoder import RowEncoder
 from gaussleak.transformer.predictor import StackedPredictor
+from gaussleak.transformer.profile import Profile
 from gaussleak.transformer.quantizer import Quantizer
 from gaussleak.transformer.trees import LEAVES, Trees
 
@@ -46,6 +47,7 @@ def save(mechanism: dict[str, Any], path: str | Path) -> None:
         "distortion": mechanism["distortion"],
         "dither": encoder.dither,
         "people": mechanism["_people"],
+        "inputs": mechanism["_inputs"],
         "private": asdict(mechanism["_classes"]),
         "columns": [
             {
@@ -57,6 +59,8 @@ def save(mechanism: dict[str, Any], path: str | Path) -> None:
         ],
     }
     arrays = {"prior": mechanism["_prior"], "law": mechanism["_law"], "codewords": encoder.codewords}
+    if mechanism["_profile"]:
+        arrays |= {f"profile/{name}": array for name, array in vars(mechanism["_profile"]).items()}
     for m, quantizer in enumerate(encoder.quantizers):
         arrays |= {f"quantizers/{m}/{name}": array for name, array in vars(quantizer).items()}
     if encoder.matrix is not None:
@@ -184,6 +188,8 @@ def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -
     encoder.probabilities(codewords[:1], np.zeros(1, np.intp))
     prior, law = checks.distribution("prior", arrays["prior"]), checks.distribution("law", arrays["law"], 2)
     _require(len(prior) == len(law) == len(classes))
+    inputs = tuple(header.get("inputs", ()))
+    _require(not inputs or {column.name for column in schema.columns} <= set(map(key, inputs)))
     return {
         "certified_balanced_accuracy": float(
             checks.probability("bound", header["certified_balanced_accuracy"])
@@ -194,7 +200,18 @@ def _mechanism(header: dict[str, Any], schema: Schema, arrays: dict[str, Any]) -
         "_prior": arrays["prior"],
         "_law": arrays["law"],
         "_people": checks.count("people", header["people"], 1 if posterior else 0),
+        "_profile": _profile(arrays, len(schema.columns)),
+        "_inputs": inputs,
     }
+
+
+def _profile(arrays: dict[str, Any], columns: int) -> Profile | None:
+    if "profile/ranges" not in arrays:
+        return None
+    blank, unknown, ranges, most_blanks = (arrays[f"profile/{field.name}"] for field in fields(Profile))
+    _require(checks.probability("shares", [blank, unknown]).shape == (2, columns))
+    _require(ranges.shape == (4, columns))
+    return Profile(blank, unknown, ranges.astype(float), int(most_blanks))
 
 
 def _predictor(arrays: dict[str, Any], role: str) -> StackedPredictor | None:

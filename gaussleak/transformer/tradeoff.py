@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import r2_score, roc_auc_score
 
 from gaussleak.inputs import checks
-from gaussleak.inputs.arrays import FloatArray
+from gaussleak.inputs.arrays import FloatArray, rounded_up
 from gaussleak.tables.seeding import keyed_generator
 from gaussleak.transformer.encoder import canonical_points
 from gaussleak.transformer.estimator import TablePrivatizer, as_table
@@ -40,8 +40,9 @@ def task_tradeoff(
     Returns
     -------
     DataFrame
-        A line for each limit, with `certified_balanced_accuracy`, `chance_balanced_accuracy`, and `accuracy`
-        and `auc` for classes or `r2` for numbers. The first line is the raw table, which has no certificate.
+        A line for each `limit`, in order, with `certified_balanced_accuracy`, `chance_balanced_accuracy`, and
+        `accuracy` and `auc` for classes or `r2` for numbers. The first line is the raw table, which has no
+        limit. Where chance leaves a certificate below the one before, it is raised to that, and still holds.
 
     Examples
     --------
@@ -72,17 +73,20 @@ def task_tradeoff(
     targets = task_targets(task, np.flatnonzero(scored))
     assert targets is not None
     raw = search.task.predict(canonical_points(search.schema, values[test]))
-    lines = [{"certified_balanced_accuracy": np.nan} | _quality(targets[test], raw)]
+    lines = [{"limit": np.nan, "certified_balanced_accuracy": np.nan} | _quality(targets[test], raw)]
     if limits is None:
         lowest, highest = search.reachable, search.for_limit(1.0).certified_balanced_accuracy
-        limits = np.unique(lowest + max(0, highest - lowest) * np.linspace(0, 1, CURVE_POINTS) ** 1.5)
+        steps = max(0, highest - lowest) * np.linspace(0, 1, CURVE_POINTS) ** 1.5
+        limits = np.unique([float(rounded_up(lowest + step)) for step in steps])
+    bound = 0.0
     for limit in np.asarray(limits):
         if (mechanism := search.for_limit(limit)).certified_balanced_accuracy <= limit:
             drawn = mechanism._encoder.draw(values, labels, None)
             means = pd.DataFrame(targets[~test]).groupby(drawn[~test]).mean()
             predicted = means.reindex(drawn[test]).fillna(means.mean()).to_numpy()
-            bound = {"certified_balanced_accuracy": mechanism.certified_balanced_accuracy}
-            lines.append(bound | _quality(targets[test], predicted))
+            bound = max(bound, mechanism.certified_balanced_accuracy)
+            line = {"limit": limit, "certified_balanced_accuracy": bound}
+            lines.append(line | _quality(targets[test], predicted))
     return pd.DataFrame(lines).assign(chance_balanced_accuracy=search.chance)
 
 

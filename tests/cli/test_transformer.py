@@ -66,6 +66,34 @@ def test_every_private_column_is_hidden_and_the_plot_is_drawn():
         ["score", "grade"],
     )
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    assert report["bands"] == {"age": ["under 50", "50 and over"]}
+    assert list(report["certified_by_column"]) == ["sex", "age"]
+    summary = run("apply m.zip in.csv -o out.csv").stdout
+    assert "'age' was cut into 2 bands (bands=, --bands): under 50; 50 and over." in summary
+    assert "for 'sex' alone" in summary
+
+
+def test_apply_counts_a_few_blanks_and_refuses_a_blank_column(table):
+    run(f"{FIT} --task hired")
+    table.assign(score=table.score.mask(table.index < 3)).to_csv("few.csv", index=False)
+    assert "imputed: 3 in 'score'" in run("apply m.zip few.csv -o few.parquet").stdout
+    table.assign(score=None).to_csv("all.csv", index=False)
+    assert "'score' is blank in 600 of 600 rows" in run("apply m.zip all.csv -o out.csv").stderr
+    assert not Path("out.csv").exists()
+    report = json.loads(run("apply m.zip all.csv -o out.csv --no-guard --json").stdout)
+    assert report["imputed_cells"] == {"score": 600}
+
+
+def test_the_advice_on_a_new_spelling_changes_no_row_unnoticed(table):
+    run(f"{FIT} --task hired")
+    table.assign(grade=table.grade.str.title()).to_csv("new.csv", index=False)
+    for case in "", "--case keep":
+        message = run(f"apply m.zip new.csv -o out.csv {case}").stderr
+        assert "Spell it as it was fitted (--case merge)" in message
+        assert "poor" not in message.lower()
+    run("apply m.zip new.csv -o merged.csv --case merge --seed 0")
+    run("apply m.zip in.csv -o plain.csv --seed 0")
+    assert Path("merged.csv").read_text() == Path("plain.csv").read_text()
 
 
 def test_repeats_behind_drop_are_counted_as_people(table):

@@ -109,6 +109,50 @@ def test_pipeline_grid_search_clone_and_pickle():
     assert clone(best[0]).fit(table, skill > 0).transform(new).equals(best[0].transform(new))
 
 
+def test_a_saved_privatizer_is_a_pipeline_step_that_is_not_fitted_again(fitted, tmp_path):
+    fitted.save(tmp_path / "sex.zip")
+    loaded, (new, skill) = gl.TablePrivatizer.load(tmp_path / "sex.zip"), people(1000, 1)
+    pipeline = clone(modelled(loaded, LogisticRegression())).fit(new.drop(columns="sex"), skill > 0)
+    assert pipeline.score(new, skill > 0) > 0.8
+    assert pipeline[0].transform(new).equals(fitted.transform(new))
+    assert (loaded.transform(new.to_numpy()) == fitted.transform(new).to_numpy()).all()
+    assert loaded.certified_balanced_accuracy_ == fitted.certified_balanced_accuracy_
+    assert loaded.get_feature_names_out().tolist() == ["score", "height", "job"]
+    with pytest.raises(ValueError, match="'score' is blank"):
+        loaded.transform(new.assign(score=np.nan))
+    unguarded = gl.TablePrivatizer.load(tmp_path / "sex.zip", guard=False)
+    assert len(unguarded.transform(new.assign(score=np.nan))) == 1000
+
+
+def test_a_privatizer_of_arrays_loads_with_its_positions(tmp_path):
+    x = np.column_stack([[0, 1] * 100, np.random.default_rng(0).normal(size=(200, 2))])
+    privatizer = gl.TablePrivatizer(0, random_state=0).fit(x)
+    privatizer.save(tmp_path / "saved")
+    loaded = gl.TablePrivatizer.load(tmp_path / "saved")
+    assert np.array_equal(loaded.transform(x), privatizer.transform(x[:, 1:]))
+    assert loaded.get_feature_names_out().tolist() == ["x1", "x2"]
+
+
+def test_rows_may_be_series_or_dicts(fitted):
+    new = people(3, 1)[0]
+    z = fitted.transform(new)
+    assert fitted.transform(new.iloc[2]).equals(z[2:])
+    assert fitted.transform(new.iloc[0].to_dict()).equals(z[:1])
+    for rows in new.to_dict("records"), new.to_dict("list"):
+        assert fitted.transform(rows).equals(z)
+        assert fitted.mechanism_.privatize(rows).equals(z)
+        with pytest.raises(ValueError, match=r"pandas\.DataFrame\(X\)"):
+            clone(fitted).fit(rows)
+    with pytest.raises(ValueError, match="a Series must be one row"):
+        fitted.transform(new.score)
+
+
+def test_a_budget_says_that_it_does_not_use_the_task():
+    table, skill = people(200)
+    with pytest.warns(UserWarning, match="y is not used"):
+        gl.TablePrivatizer("sex", budget=0.9, random_state=0).fit(table, skill)
+
+
 def test_numbers_are_a_task_too():
     table, skill = people(2000)
     pipeline = modelled(
@@ -295,6 +339,15 @@ def test_the_tradeoff_rises_to_the_raw_tables_figure():
     assert len(curve[0]) == 2
     assert chance[0][0] == 0.5 < curve[0][0] <= 0.62
     assert curve[1][0] < 0.7 < 0.9 < curve[1][1] < raw[1][0] + 0.02
+
+
+def test_the_tradeoff_names_its_limits_and_its_certificates_are_in_order():
+    table, skill = people(600)
+    privatizer = gl.TablePrivatizer("sex", random_state=0)
+    lines = gl.task_tradeoff(privatizer, table, skill > 0, limits=[1, 0.95, 0.9, 0.85, 0.8, 0.5])[1:]
+    assert lines.limit.tolist() == [0.8, 0.85, 0.9, 0.95, 1]
+    assert lines.certified_balanced_accuracy.is_monotonic_increasing
+    assert (lines.certified_balanced_accuracy <= lines.limit).all()
 
 
 @estimator_checks.parametrize_with_checks(

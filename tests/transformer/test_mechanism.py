@@ -97,6 +97,10 @@ def test_several_private_columns_and_bands_are_found_again_after_saving(tmp_path
     loaded = gl.TableMechanism.load(tmp_path / "saved")
     assert loaded.private == ("c", "age")
     assert loaded.classes == ("0, under 45", "0, 45 and over", "1, under 45", "1, 45 and over")
+    assert loaded.bands == {"age": ("under 45", "45 and over")}
+    for name, label in {"c": table.c, "age": table.age >= 45}.items():
+        law = pd.crosstab(loaded.probabilities(table).indices, label, normalize="columns")
+        assert law.max(axis=1).sum() / 2 <= loaded.certified_by_column[name] < 1
     expected, x = fitted.privatize(table), table[["x", "kind"]]
     for c in table[["age", "c"]], table[["c", "age"]].to_numpy():
         assert loaded.privatize(x, c).equals(expected)
@@ -107,7 +111,8 @@ def test_unseen_values_extra_columns_and_labels_of_another_type(mechanism):
     new = pd.DataFrame(
         {"c": [1.0, 0.0, None], "id": [1, 2, 3], "kind": ["z", None, "a"], "x": [np.nan, 1e30, 0]}
     )
-    result = mechanism.apply(new, rng=0)
+    result = mechanism.apply(new, guard=False, rng=0)
+    assert result.imputed_cells == {"x": 1, "kind": 2}
     assert (result.rows, result.unlabelled_rows, result.certified_balanced_accuracy) == (2, 1, 1)
     assert len(result.table.merge(mechanism.codebook.drop_duplicates())) == 2
     assert list(result.table) == ["x", "kind"]
@@ -121,6 +126,12 @@ def test_probabilities_point_to_the_rows_that_privatize_gives(mechanism):
     assert np.array_equal(mechanism.privatize(rows, rows.c).x, expected)
     with pytest.raises(ValueError, match="sees the label, but the private column 'c' is not in the table"):
         mechanism.privatize(rows.drop(columns="c"))
+
+
+def test_a_mechanism_of_one_column_takes_it_as_a_series():
+    table = sample(200, 0)
+    mechanism = gl.TablePrivatizer("c", drop="kind", random_state=0).fit(table).mechanism_
+    assert mechanism.privatize(table.x).equals(mechanism.privatize(table))
 
 
 def test_the_measures_are_those_of_the_fitted_table(blind):
@@ -137,7 +148,9 @@ def test_the_measures_are_those_of_the_fitted_table(blind):
     ("change", "message"),
     [
         (lambda t: t.assign(c=[0, 1, 2, 0]), "label in row 3 that the mechanism was not fitted"),
-        (lambda t: t.assign(kind="A"), "'kind' has values that differ only in letter case"),
+        (lambda t: t.assign(kind="A"), "'kind' has a value in row 1 that was not fitted, but differs"),
+        (lambda t: t.assign(kind=pd.Categorical(list("baAb"))), "'kind' has a value in row 3 that was not"),
+        (lambda t: t.assign(c=[None, 0, 1, 1], x=None, kind=None), "row 2 is blank in 2 of the 2"),
         (lambda t: t.assign(c=None), "no label in any row"),
         (lambda t: t.drop(columns="x"), "fitted column 'x'"),
         (lambda t: t.drop(columns="c"), "private column 'c'"),
@@ -228,12 +241,30 @@ def rewrite(path, **changes):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"version": 3}, "version 3"), ({"private": {"names": ["c"]}}, "damaged"), ({"columns": []}, "damaged")],
+    [
+        ({"version": 3}, "version 3"),
+        ({"private": {"names": ["c"]}}, "damaged"),
+        ({"columns": []}, "damaged"),
+        ({"inputs": ["x"]}, "damaged"),
+    ],
 )
 def test_other_versions_and_inconsistent_files_are_refused(saved, changes, message):
     rewrite(saved, **changes)
     with pytest.raises(ValueError, match=message):
         gl.TableMechanism.load(saved)
+
+
+def test_a_file_without_a_profile_gives_the_same_rows_and_refuses_none(mechanism, saved):
+    with zipfile.ZipFile(saved) as archive:
+        members = {name: archive.read(name) for name in archive.namelist() if not name.startswith("profile/")}
+    header = json.loads(members["mechanism.json"])
+    del header["inputs"]
+    with zipfile.ZipFile(saved, "w") as archive:
+        for name, content in (members | {"mechanism.json": json.dumps(header)}).items():
+            archive.writestr(name, content)
+    rows = sample(50, 1).assign(kind="new")
+    assert gl.TablePrivatizer.load(saved).transform(rows).equals(mechanism.privatize(rows, guard=False))
+    assert gl.TableMechanism.load(saved).apply(rows).imputed_cells == {"kind": 50}
 
 
 @pytest.mark.parametrize("change", [{"scale": 0}, {"weight": "1"}, {"mean": None}, {"spread": -1}])
