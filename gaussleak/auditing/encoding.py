@@ -13,6 +13,7 @@ import pandas as pd
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.tables import as_numbers, column_kind, is_identifier
+from gaussleak.tables.censoring import Censoring
 
 # Text is free if it names people, or if at least this many rows, and this share, have a value of their own.
 FREE_ROWS, FREE_SHARE = 10, 0.1
@@ -57,9 +58,11 @@ def fit_encoder(z: Any) -> Callable[[Any], Matrix]:
     """
     if not isinstance(z, pd.DataFrame):
         return lambda rows: Matrix(np.asarray(rows).reshape(len(rows), -1))
-    known, free = {}, []
+    known, censored, free = {}, {}, []
     for i, (_, column) in enumerate(z.items()):
-        if column_kind(column) == "category":
+        if censoring := Censoring.of(column):
+            censored[i] = censoring
+        elif column_kind(column) == "category":
             codes, texts = _texts(column)
             known[i] = np.unique(texts)
             alone = np.count_nonzero(np.bincount(codes[codes >= 0]) == 1)
@@ -75,6 +78,8 @@ def fit_encoder(z: Any) -> Callable[[Any], Matrix]:
                 cells[:, i] = np.append((low + high - 1) / 2, np.nan)[codes]
                 if i in free:
                     free_texts[i] = np.append(texts, "")[codes]
+            elif i in censored:
+                cells[:, i] = censored[i].numbers(column)
             elif column_kind(column) == "category":  # stray text, in a column fitted as numbers
                 cells[:, i] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
             else:

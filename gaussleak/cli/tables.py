@@ -124,7 +124,7 @@ def _contents(table: "pd.DataFrame", unparsed: Collection[str]) -> str:
 
     def kind(column: "pd.Series") -> str:
         if is_listed(str(column.name), unparsed):
-            return "not parsed"
+            return "left as stored"
         if column.dtype.kind in "iuf":
             return "numeric"
         return "categorical" if column.dtype == "category" else KIND_NAMES.get(column_kind(column), "numeric")

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gaussleak.inputs.arrays import FloatArray
+from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing import marginals
 from gaussleak.releasing.rows import LabelledRows
 from gaussleak.releasing.rules import Rules
 from gaussleak.releasing.variables import Variables
+from gaussleak.tables.cells import MOSTLY
 from gaussleak.tables.encoding import Category, Number, keyed
 from gaussleak.tables.schema import MOST_WIDTH, Schema
 
@@ -41,11 +42,24 @@ class Columns:
         rng: np.random.Generator,
     ) -> "Columns":
         """No value is released that under `fewest` people hold."""
-        schema, people = _schema(rows, weights, fewest), rows.people
-        values, kept = (
-            schema.values(rows.features),
-            [rows.features.columns.get_loc(name) for name in rows.kept],
-        )
+        table, schema = rows.features, _schema(rows, weights, fewest)
+        values, kept = schema.values(table), [table.columns.get_loc(name) for name in rows.kept]
+        for j, (_, column) in enumerate(table.items()):
+            if isinstance(schema.columns[j], Category) and j not in kept:
+                _check_numerals(column, lost=values[:, j] < 0)
+        return cls.of_values(table, schema, values, kept, rows.people, fewest, rng)
+
+    @classmethod
+    def of_values(
+        cls,
+        table: pd.DataFrame,
+        schema: Schema,
+        values: FloatArray,
+        kept: list[int],
+        people: IntArray | None,
+        fewest: int,
+        rng: np.random.Generator,
+    ) -> "Columns":
         exact, real, stand_ins = (values.copy(order="F") for _ in range(3))
         common = np.array([len(c.keys) if isinstance(c, Category) else 0 for c in schema.columns])
         for j, column in enumerate(schema.columns):
@@ -62,7 +76,7 @@ class Columns:
                 block = fewest if people is None else -(-fewest * len(people) // (people.max() + 1))
                 stand_ins[known, j] = marginals.stand_ins(real[known, j], shared, column, block, rng)
         variables = Variables.of(real, common, np.array([c.weight for c in schema.columns]), kept)
-        return cls(rows.features, schema, variables, *map(variables.with_gaps, (exact, real, stand_ins)))
+        return cls(table, schema, variables, *map(variables.with_gaps, (exact, real, stand_ins)))
 
     @cached_property
     def rules(self) -> Rules:
@@ -72,6 +86,10 @@ class Columns:
     def changed(self) -> list[int]:
         """The columns that are not kept."""
         return sorted(j for j in self.variables.drawn if j < self.variables.columns)
+
+    @property
+    def kept(self) -> list[int]:
+        return [j for j in self.variables.kept if j < self.variables.columns]
 
     @property
     def names(self) -> pd.Index:
@@ -93,6 +111,18 @@ class Columns:
         columns = ((j, self.schema.columns[j]) for j in self.changed)
         costs = (c.weight * c.cost(self.exact[:, j], released[:, j]) for j, c in columns)
         return sum(costs, np.zeros(len(released))) / len(self.changed)
+
+
+def _check_numerals(column: pd.Series, lost: np.ndarray) -> None:
+    """Refuse measurements that are stored as text, and so would vanish as rare categories."""
+    if (
+        lost.sum() > column.count() / 2
+        and column[lost].astype(str).str.fullmatch(r"-?[\d.,]+").mean() > MOSTLY
+    ):
+        raise ValueError(
+            f"column {column.name!r} holds numbers as text or categories, and most are too rare to release "
+            "that way. Store them as numbers or, if they are codes, merge them or drop the column"
+        )
 
 
 def _schema(rows: LabelledRows, weights: Mapping[Any, float] | None, fewest: int) -> Schema:

@@ -20,6 +20,7 @@ class Findings:
     distortion: float
     id: Hashable | None
     kept: list[Hashable]
+    rare_kept_rows: int
     dropped: list[Hashable]
     person: Hashable | None
     people: int

@@ -41,7 +41,7 @@ def stand_ins(
     if not len(rare):
         return values
     if common.any():
-        snapped = _nearest(np.unique(values[common]), values)
+        snapped = nearest(np.unique(values[common]), values)
         if len(rare) < fewest or _harmless(values, snapped, len(rare), fewest):
             return snapped
     rare = rare[np.lexsort((rng.random(len(rare)), values[rare]))]
@@ -50,7 +50,7 @@ def stand_ins(
     return smoothed
 
 
-def _nearest(levels: FloatArray, values: FloatArray) -> FloatArray:
+def nearest(levels: FloatArray, values: FloatArray) -> FloatArray:
     return levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, values)]
 
 

@@ -255,6 +255,7 @@ class ReleaseResult:
         with threadpool_limits(1):
             raw_audits, audits, fidelity = Parallel(n_jobs=-1, require="sharedmem")(jobs)
         rows, sizes = self._source.rows, np.bincount(self.groups)
+        strata = np.bincount(rows.strata(rows.kept))
         return Findings(
             rows=self.rows,
             unlabelled_rows=self.unlabelled_rows,
@@ -264,6 +265,7 @@ class ReleaseResult:
             distortion=self.distortion,
             id=rows.id,
             kept=rows.kept,
+            rare_kept_rows=int(strata[strata < self._source.group_size].sum()),
             dropped=rows.dropped,
             person=rows.person,
             people=self.rows if rows.people is None else int(rows.people.max() + 1),

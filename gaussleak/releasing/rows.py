@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gaussleak.inputs.arrays import IntArray
+from gaussleak.tables.censoring import Censoring
 from gaussleak.tables.columns import find_column
 from gaussleak.tables.encoding import bounded_numbers
 from gaussleak.tables.people import find_people
@@ -22,7 +23,8 @@ FEWEST_ROWS = 20
 class LabelledRows:
     """The labelled rows in random order; `positions` are their places among all the rows `given`.
 
-    `table` has the columns to be published, in their first order. `people` is None if each row is a person.
+    `table` has the columns to be published, in their first order, and the `censored` ones as numbers.
+    `people` is None if each row is a person.
     """
 
     table: pd.DataFrame
@@ -32,6 +34,7 @@ class LabelledRows:
     id: Hashable | None
     kept: list[Hashable]
     dropped: list[Hashable]
+    censored: dict[Hashable, Censoring]
     person: Hashable | None
     people: IntArray | None
 
@@ -71,6 +74,11 @@ class LabelledRows:
             raise ValueError(
                 "the table has no column besides those that are private, kept, dropped or the id"
             )
+        found = {name: Censoring.of(column) for name, column in published.drop(columns=ids + kept).items()}
+        if censored := {name: censoring for name, censoring in found.items() if censoring}:
+            published = published.copy()
+            for name, censoring in censored.items():
+                published[name] = censoring.numbers(published[name])
         check_releasable(published.drop(columns=ids))
         for _, column in published.drop(columns=ids).select_dtypes("number").items():
             bounded_numbers(column)  # while a message can still name the row
@@ -89,6 +97,7 @@ class LabelledRows:
             id=ids[0] if ids else None,
             kept=kept,
             dropped=dropped,
+            censored=censored,
             person=person,
             people=people if people.max() + 1 < len(people) else None,
         )

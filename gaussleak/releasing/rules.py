@@ -23,6 +23,10 @@ ATOM_SHARE = 0.03
 SCREENED_ROWS = 100
 SUM_ROWS = 5000
 SUM_TOLERANCE = 1e-9
+# A number is nearly a sum of at most so many terms if the rest is under this share of its spread.
+MOST_TERMS, NEARLY = 3, 0.15
+# A term is left out if that makes the rest grow by less than this factor.
+NEEDLESS = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +167,10 @@ def _orders(rows: FloatArray, order: list[int]) -> Iterator[LinearRule]:
 
 
 def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[LinearRule]:
-    """Numbers that are a sum of earlier ones, each times a whole number, and a constant."""
+    """Numbers that are a sum of earlier ones, each times a whole number, and a constant.
+
+    One that is nearly a weighted sum of a few, as an age is of two dates, stays as near to it as it was.
+    """
     sample = rows[:: 1 + len(rows) // SUM_ROWS][:, order]
     # Columns are left out, from the one with most gaps, until enough rows are complete.
     complete = np.logical_and.accumulate(~np.isnan(sample), axis=1)
@@ -174,11 +181,36 @@ def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[
     standard = (sample - sample.mean(axis=0)) / units
     diagonal = abs(qr(standard, mode="r")[0].diagonal())
     sizes = np.linalg.norm(standard, axis=0)
-    for place in np.flatnonzero((diagonal < 1e-6 * sizes) & (sizes > 0)):
+    for place in np.flatnonzero((diagonal < NEARLY * sizes) & (sizes > 0)):
         basis = np.flatnonzero(diagonal[:place] > 1e-6 * sizes[:place])
-        factors = np.round(lstsq(standard[:, basis], standard[:, place])[0] * units[place] / units[basis])
-        basis, factors = basis[factors != 0], factors[factors != 0]
-        constant = float(np.median(sample[:, place] - sample[:, basis] @ factors))
-        rule = LinearRule(order[place], [order[k] for k in basis], factors, constant, constant)
-        if len(basis) and not Rules({}, [rule]).broken(rows).any():
+        slopes = lstsq(standard[:, basis], standard[:, place])[0]
+        factors = np.round(slopes * units[place] / units[basis])
+        terms, factors = basis[factors != 0], factors[factors != 0]
+        constant = float(np.median(sample[:, place] - sample[:, terms] @ factors))
+        rule = LinearRule(order[place], [order[k] for k in terms], factors, constant, constant)
+        if len(terms) and not Rules({}, [rule]).broken(rows).any():
             yield rule
+        elif len(basis):
+            causes = [order[k] for k in basis[np.argsort(abs(slopes))[-2 * MOST_TERMS :]]]
+            yield from _near_sum(rows, order[place], causes, variables.units)
+
+
+def _near_sum(rows: FloatArray, number: int, causes: list[int], units: FloatArray) -> Iterator[LinearRule]:
+    """The rule, if any, that a number stays near a weighted sum of the few `causes` that matter."""
+    sample = rows[:: 1 + len(rows) // SUM_ROWS]
+
+    def regression(terms: list[int]) -> tuple[FloatArray, float]:
+        block = sample[:, [*terms, number]] / units[[*terms, number]]
+        block = block[~np.isnan(block).any(axis=1)]
+        block -= block.mean(axis=0)
+        slopes = lstsq(block[:, :-1], block[:, -1])[0]
+        return slopes * units[number] / units[terms], float(np.std(block[:, -1] - block[:, :-1] @ slopes))
+
+    allowed = NEEDLESS * regression(causes)[1] + SUM_TOLERANCE
+    for cause in causes:
+        if (others := [k for k in causes if k != cause]) and regression(others)[1] <= allowed:
+            causes = others
+    factors, spread = regression(causes)
+    if len(causes) <= MOST_TERMS and spread < NEARLY:
+        rests, slack = rows[:, number] - rows[:, causes] @ factors, SUM_TOLERANCE * units[number]
+        yield LinearRule(number, causes, factors, np.nanmin(rests) - slack, np.nanmax(rests) + slack)

@@ -136,7 +136,7 @@ def release(
     }
     source = Source(table, rows, columns, search.copies, released, group_size, settings, generator.bytes(32))
     return ReleaseResult(
-        table=_published(rows, columns, released),
+        table=_published(table, rows, columns, released),
         order=rows.positions,
         groups=draft.groups,
         distortion=distortion,
@@ -146,12 +146,16 @@ def release(
     )
 
 
-def _published(rows: LabelledRows, columns: Columns, released: np.ndarray) -> pd.DataFrame:
+def _published(
+    table: pd.DataFrame, rows: LabelledRows, columns: Columns, released: np.ndarray
+) -> pd.DataFrame:
     """The released values in their columns' own types, with the id and the kept columns in their places."""
     schema, names = columns.schema, rows.features.columns
     decoded = {
         names[j]: schema.columns[j].decode(released[:, j], schema.examples[j]) for j in columns.changed
     }
+    for name, censoring in rows.censored.items():
+        decoded[name] = censoring.texts(decoded[name]).astype(table[name].dtype)
     parts = [decoded[name] if name in decoded else _without_unused(rows.table[name]) for name in rows.table]
     return pd.DataFrame(dict(enumerate(parts))).set_axis(rows.table.columns, axis=1)
 

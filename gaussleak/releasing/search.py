@@ -11,6 +11,7 @@ from gaussleak.releasing.apportionment import Census
 from gaussleak.releasing.certificate import balanced_accuracy, crosstab, shuffled_within
 from gaussleak.releasing.columns import Columns
 from gaussleak.releasing.decoder import Decoder
+from gaussleak.releasing.durations import Durations
 from gaussleak.releasing.exchange import Allowance
 from gaussleak.releasing.groups import group_and_decode
 from gaussleak.releasing.repair import Copies, repair
@@ -69,6 +70,10 @@ class GroupSearch:
                 allowances.append(Allowance(column.codes, 1 / (len(total) * total), spare - 1e-10))
         layout = self.rows.joint, self.strata, plan, allowances
         groups, decoded = group_and_decode(self._decoder, *layout, self.advance, self.rng)
+        if self._durations.origins:
+            relative = self._durations.relative
+            repair(relative.rounded(decoded), groups, relative, Copies(relative, self.rows.people), self.rng)
+            decoded = self._durations.times(decoded, self.rng)
         repair(self.columns.rounded(decoded), groups, self.columns, self.copies, self.rng)
         return Draft(groups, decoded)
 
@@ -118,9 +123,13 @@ class GroupSearch:
         )
 
     @cached_property
+    def _durations(self) -> Durations:
+        return Durations.of(self.columns, self.rows.people, self.group_size, self.rng)
+
+    @cached_property
     def _decoder(self) -> Decoder:
         """People of a class too rare to balance are grouped as if each were a random other row."""
-        columns, pairs = self.columns, zip(self.rows.private, self._census.too_rare, strict=True)
+        columns, pairs = self._durations.relative, zip(self.rows.private, self._census.too_rare, strict=True)
         real, stand_ins = columns.real, columns.stand_ins
         if len(rare := np.flatnonzero(np.any([marks[column.codes] for column, marks in pairs], axis=0))):
             sources = np.arange(len(real))

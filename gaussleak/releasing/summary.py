@@ -44,6 +44,11 @@ def opening(found: Findings) -> str:
     text += f" They form {groups} of {sizes}."
     if found.unlabelled_rows:
         text += f" Left out {found.unlabelled_rows:,} with no label."
+    if found.rare_kept_rows:
+        text += (
+            f" In {found.rare_kept_rows:,} rows the kept values are shared by under {found.group_size} rows. "
+            "They are published as they are, and could point to their owners."
+        )
     if found.people < found.rows:
         text += (
             f" Column {found.person!r} shows that the rows are those of {found.people:,} people. The "
@@ -62,7 +67,12 @@ def privacy_notes(found: Findings, certificate: Certificate) -> Iterator[str]:
         f"{certificate.posterior:.3g}. {exposed}."
     )
     if certificate.bands:
-        yield f"What is hidden is its band: {', '.join(certificate.bands)}. The place within a band is not."
+        yield (
+            f"What is hidden is its band: {', '.join(certificate.bands)}. The place within a band is not, so "
+            "read the column as text (--text) if it holds codes."
+        )
+    if (after := found.audits[name]) and after.balanced_accuracy > certificate.balanced_accuracy:
+        yield "The certificate bounds an expected score, so an attacker can pass it by luck on one sample."
     if found.kept:
         leak = rounded_up(certificate.kept_balanced_accuracy)
         yield f"The kept columns, {_listed(found.kept)}, give {leak} alone, which the certificate includes."
@@ -127,9 +137,9 @@ def _accuracies(found: Findings, certificate: Certificate) -> Iterator[str]:
             low, high = report.interval
             figure = f"{report.balanced_accuracy:.3f}  (95% interval {low:.3f} to {high:.3f})"
             yield f"  {when + ', best attacker tried':29}{figure}"
-    bound = rounded_up(certificate.balanced_accuracy)
+    bound, chance = rounded_up(certificate.balanced_accuracy), certificate.chance_balanced_accuracy
     yield f"  {'after, any attacker':29}{bound}  (at most; exact for these rows)"
-    yield f"  {'by chance':29}{certificate.chance_balanced_accuracy:.3f}"
+    yield f"  {'by chance':29}{chance:.3f}  ({1 / chance:.0f} classes)"
 
 
 def _fidelity(found: Findings) -> Iterator[str]:

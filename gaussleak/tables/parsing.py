@@ -100,7 +100,9 @@ def _number_readings(cells: Cells, decimal: str | None, notes: list[str]) -> dic
     if readings or _holds_lists(cells, halves=False) or not cells.mostly(matches(cells.values, ANY_NUMBER)):
         return readings
     fitting = [matches(cells.values, NUMBER[mark]) for mark in decimal or ".,"]
-    raise cells.fault("numbers", max(fitting, key=lambda fits: fits[cells.rows].sum()))
+    bounded = matches(cells.values, "[<>≤≥].*").any()
+    hint = " As text, bounds like <5 are audited and released as measurements." if bounded else ""
+    raise cells.fault("numbers", max(fitting, key=lambda fits: fits[cells.rows].sum()), hint)
 
 
 def _take_off_units(cells: Cells, notes: list[str]) -> None:

@@ -12,9 +12,11 @@ from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.inputs.labels import encode_labels
 from gaussleak.tables.columns import as_numbers, column_kind, find_column
+from gaussleak.tables.vocabulary import names_codes
 
-# A column of numbers with no more different values than this holds codes, and each is a class.
-MOST_CODES = 12
+# A column of numbers with no more different values than this holds codes, and each is a class. The second
+# figure is for whole numbers under a header like `ethnicity`.
+MOST_CODES, MOST_NAMED_CODES = 12, 100
 DEFAULT_BANDS = 4
 MOST_CLASSES = 1000
 
@@ -74,7 +76,10 @@ def _classes(column: pd.Series, cut: Any) -> PrivateColumn:
     measured = column_kind(column) in ("number", "whole", "time")
     if cut is not None and not measured:
         raise ValueError(f"bands need numbers or times, but {name} holds categories")
-    if cut is None and not (measured and column.nunique() > MOST_CODES):
+    most_codes = (
+        MOST_NAMED_CODES if column_kind(column) == "whole" and names_codes(column.name) else MOST_CODES
+    )
+    if cut is None and not (measured and column.nunique() > most_codes):
         labels = encode_labels(column, name)
         if len(labels.classes) > MOST_CLASSES:
             raise ValueError(f"{name} may have at most {MOST_CLASSES:,} labels, got {len(labels.classes):,}")

@@ -69,6 +69,13 @@ def names_an_attribute(header: Hashable) -> bool:
     return bool(_ATTRIBUTE.search(words)) and not re.search(rf"\b({_HOLDER}|{_NUMBER})( name)?$", words)
 
 
+def names_codes(header: Hashable) -> bool:
+    """Whether a header is like `ethnicity` or `diagnosis_code`, whose numbers stand for categories."""
+    return bool(
+        re.search(rf"\b({_CATEGORY}|ethnic|nationality|language|diagnosis|category|code)$", _words(header))
+    )
+
+
 def read_as_names(texts: list[str]) -> bool:
     """Whether many of these different texts hold a common name, or most hold an address or a code."""
     names = [_COMMON_NAME.findall(text.casefold()) for text in texts]

@@ -39,7 +39,7 @@ def run(tmp_path, monkeypatch):
 def test_a_command_says_how_it_read_standard_input(run):
     result = run("- --private sex --drop name -o out.csv")
     assert result.stderr == (
-        "Read standard input: 2 rows, 5 columns (2 text, 1 not parsed, 1 numeric, 1 date or time); "
+        "Read standard input: 2 rows, 5 columns (2 text, 1 left as stored, 1 numeric, 1 date or time); "
         "skipped 1 title row; skipped 2 empty rows.\n"
     )
 

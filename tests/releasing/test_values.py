@@ -228,3 +228,92 @@ def test_units_do_not_matter(people):
         gl.release(table.assign(height=table.height * unit), private="sex", rng=0) for unit in (1, 2.0**-700)
     )
     assert tiny.distortion == pytest.approx(usual.distortion, rel=0.4)
+
+
+def stays(rows, seed):
+    """Hospital stays of a few days, over five years. Some have not ended, and some ended in death."""
+    rng = np.random.default_rng(seed)
+    male, days = rng.random(rows) < 0.5, rng.geometric(0.3, rows) - 1
+    admitted = pd.Timestamp("2019-01-01") + pd.to_timedelta(rng.integers(1800, size=rows), "D")
+    table = pd.DataFrame(
+        {"male": male, "height": rng.normal(163 + 13 * male, 7).round(), "admitted": admitted}
+    )
+    table["discharged"] = (table.admitted + pd.to_timedelta(days, "D")).where(rng.random(rows) < 0.9)
+    table["died"] = table.discharged.where(rng.random(rows) < 0.1)
+    table["days"] = (table.discharged - table.admitted).dt.days
+    table["born"] = pd.Timestamp("1930-01-01") + pd.to_timedelta(rng.integers(25_000, size=rows), "D")
+    return table.assign(age=(table.admitted - table.born).dt.days // 365.25)
+
+
+@settings(max_examples=4)
+@given(seed=st.integers(0, 999))
+def test_the_time_between_two_close_dates_keeps_its_distribution(seed):
+    table = stays(600, seed)
+    out = gl.release(table, private="male", rng=seed).table
+    days = (out.discharged - out.admitted).dt.days
+    assert days.mean() == pytest.approx(table.days.mean(), rel=0.2)
+    assert days.min() >= 0
+    assert (days.fillna(-1) == out.days.fillna(-1)).mean() > 0.99
+    assert (out.died == out.discharged)[out.died.notna()].all()
+    assert out.died.count() == pytest.approx(table.died.count(), abs=8)
+    assert table.discharged.min() <= out.discharged.min() < out.discharged.max() <= table.discharged.max()
+    assert (
+        measures.largest_distance(*(t.discharged.dropna().astype("int64").to_frame() for t in (table, out)))
+        < 0.05
+    )
+    # An age stays as near to the date of birth as it is in the table.
+    before, after = (t.age + (t.born - table.born[0]).dt.days / 365.25 for t in (table, out))
+    assert np.ptp(after) < 1.2 * np.ptp(before)
+
+
+def test_close_dates_keep_their_gaps_and_their_days_of_the_month():
+    rng = np.random.default_rng(0)
+    months, terms = rng.integers(40, size=1500), rng.integers(1, 4, 1500)
+    ends = pd.date_range("2020-01-31", periods=50, freq="ME")
+    table = pd.DataFrame(
+        {"sex": rng.integers(2, size=1500), "start": ends[months], "end": ends[months + terms]}
+    )
+    table = table.assign(**{name: table[name].mask(rng.random(1500) < 0.1) for name in ("start", "end")})
+    out = gl.release(table.assign(size=rng.normal(size=1500)), private="sex").table
+    assert out.end.dropna().dt.is_month_end.all()
+    assert (out.end - out.start).dt.days.dropna().between(28, 93).mean() > 0.97
+    np.testing.assert_allclose(out[["start", "end"]].count(), table[["start", "end"]].count(), atol=30)
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_measurements_with_detection_limits_are_released_as_measurements(mark):
+    rng = np.random.default_rng(0)
+    male = rng.random(800) < 0.5
+    level = rng.lognormal(2 + 1.5 * male, 0.7).round(1)
+    texts = np.select([level < 5, level > 70], ["<5", ">70"], np.char.replace(level.astype(str), ".", mark))
+    table = pd.DataFrame({"male": male, "crp": pd.Series(texts).mask(rng.random(800) < 0.1)})
+    result = gl.release(table.assign(weight=rng.normal(70, 9, 800)), private="male")
+    out = result.table.crp
+    assert out.dtype == table.crp.dtype
+    for bound in ("<5", ">70"):
+        assert (out == bound).sum() == pytest.approx((table.crp == bound).sum(), abs=10)
+    numbers = pd.to_numeric(out, errors="coerce").dropna()
+    assert numbers.between(5, 70).all()
+    assert numbers.mean() == pytest.approx(level[(level >= 5) & (level <= 70)].mean(), rel=0.1)
+    audited = gl.audit(table[["crp"]], male)
+    assert audited.balanced_accuracy > 0.73
+    assert not audited.unread_columns
+
+
+def test_measurements_stored_as_text_are_refused_and_not_wiped_out(people):
+    table = people(600)
+    doses = np.where(np.arange(600) % 4, np.random.default_rng(0).integers(200, size=600) / 10, 0).astype(str)
+    with pytest.raises(ValueError, match="'dose' holds numbers as text"):
+        gl.release(table.assign(dose=doses), private="sex")
+
+
+def test_many_codes_under_a_header_like_ethnicity_are_classes_and_not_bands(people):
+    table = people(800).assign(ethnicity=np.arange(800) % 16, years=np.arange(800) % 16)
+    coded = gl.release(table.drop(columns="years"), private="ethnicity")
+    assert coded.chance_balanced_accuracy == 1 / 16
+    assert gl.release(table.drop(columns="ethnicity"), private="years").chance_balanced_accuracy == 1 / 4
+
+
+def test_the_summary_counts_the_rows_whose_kept_values_are_rare(people):
+    table = people(400).assign(ward=["rare"] * 4 + ["common"] * 396)
+    assert "In 4 rows the kept" in gl.release(table, private="sex", keep="ward").summary()
