@@ -10,7 +10,7 @@ from sympy.core.evalf import PrecisionExhausted
 from sympy.logic.boolalg import Boolean
 
 from .integrals import quadrature
-from .statements import difference
+from .statements import Rounded, difference
 
 QUICK_DIGITS = 40
 # A quick margin this close to zero may be rounding.
@@ -24,14 +24,22 @@ class Condition:
     """Relations joined by "and" and "or", evaluated at values for `symbols`."""
 
     def __init__(self, condition: Boolean, symbols: list[sp.Symbol]) -> None:
-        self.symbols, self.condition = symbols, condition.to_nnf(simplify=False)
+        self.condition = condition.to_nnf(simplify=False)
+        self._floats = {x: x.value for x in sorted(condition.atoms(Rounded), key=sp.default_sort_key)}
+        self._inputs = [*symbols, *self._floats]
         integrals = sorted(condition.atoms(sp.Integral), key=str)
         self._names = {integral: sp.Dummy("integral", real=True) for integral in integrals}
-        self._integrals = [quadrature(integral, symbols) for integral in integrals]
+        self._integrals = [quadrature(integral, self._inputs) for integral in integrals]
         self._relations = list(_relations(self.condition))
         terms = [list(sp.Add.make_args(self._plain(difference(r)))) for r in self._relations]
-        arguments = [*symbols, *self._names.values()]
-        self._terms = sp.lambdify(arguments, terms, "mpmath", cse=True, docstring_limit=0)
+        arguments = [*self._inputs, *self._names.values()]
+        try:
+            self._terms = sp.lambdify(arguments, terms, "mpmath", cse=True, docstring_limit=0)
+        except NotImplementedError as error:
+            raise ValueError(
+                "a formula cannot be evaluated; work out any Derivative or Limit with .doit(), and end a "
+                "series with .removeO()"
+            ) from error
 
     def _plain(self, expression: sp.Expr) -> sp.Expr:
         return expression.xreplace(self._names)
@@ -40,7 +48,7 @@ class Condition:
         """From -1 to 1, and positive where the condition seems met. None where it is not defined."""
         try:
             with mpmath.workdps(digits):
-                values = [mpmath.mpf(str(value)) for value in point]
+                values = [mpmath.mpf(str(value)) for value in (*point, *self._floats.values())]
                 terms = self._terms(*values, *(mpmath.mpf(f(*values)[0]) for f in self._integrals))
                 margins = dict(zip(self._relations, map(_margin, self._relations, terms), strict=True))
                 return _combine(self.condition, margins.__getitem__)
@@ -48,13 +56,23 @@ class Condition:
             return None
 
     def is_met(self, at: dict[sp.Symbol, sp.Rational]) -> bool:
-        """Whether it holds at an exact point, whichever way the integrals err."""
+        """Whether it holds at an exact point, whichever way the integrals and each float err."""
+        nudges = [{x: x.value * (1 + sign * x.relative_error)} for x in self._floats for sign in (-1, 1)]
         try:
-            ranges = [(value - error, value + error) for value, error in self._integrals_at(at)]
-            ends = [at | dict(zip(self._names.values(), e, strict=True)) for e in itertools.product(*ranges)]
-            return _combine(self.condition, lambda r: 1 if self._relation_is_met(r, ends) else -1) > 0
+            printed = self._ends(at := at | self._floats)
+            return self._is_met_at(printed) and all(
+                self._is_met_at(printed + self._ends(at | nudge)) for nudge in nudges
+            )
         except UNDEFINED:
             return False
+
+    def _is_met_at(self, points: list[dict[sp.Symbol, sp.Rational]]) -> bool:
+        return _combine(self.condition, lambda r: 1 if self._relation_is_met(r, points) else -1) > 0
+
+    def _ends(self, at: dict[sp.Symbol, sp.Rational]) -> list[dict[sp.Symbol, sp.Rational]]:
+        """The point, with each integral at either end of its range."""
+        ranges = [(value - error, value + error) for value, error in self._integrals_at(at)]
+        return [at | dict(zip(self._names.values(), end, strict=True)) for end in itertools.product(*ranges)]
 
     def _relation_is_met(self, relation: sp.Rel, points: list[dict[sp.Symbol, sp.Rational]]) -> bool:
         try:
@@ -66,16 +84,19 @@ class Condition:
         if isinstance(relation, sp.Ne):
             parts = zip(*(value.as_real_imag() for value in values), strict=True)
             return any(min(part) > 0 or max(part) < 0 for part in parts)
-        if isinstance(relation, sp.Eq):
-            return all(value.is_zero for value in values)
+        # Floats that make the two sides exactly equal are taken as printed, as in p·(1 - p) ≥ 0.25.
+        tied = all(value.is_zero for value in values[: 2 ** len(self._integrals)])
+        if tied or isinstance(relation, sp.Eq):
+            return tied and "=" in relation.rel_op
         return all(value.is_nonnegative if "=" in relation.rel_op else value.is_positive for value in values)
 
     def _integrals_at(self, at: dict[sp.Symbol, sp.Rational]) -> list[list[sp.Rational]]:
-        values = [mpmath.mpf(at[symbol].p) / at[symbol].q for symbol in self.symbols]
+        values = [mpmath.mpf(at[symbol].p) / at[symbol].q for symbol in self._inputs]
         return [list(map(sp.Rational, integral(*values))) for integral in self._integrals]
 
     def value(self, expression: sp.Expr, at: dict[sp.Symbol, sp.Rational]) -> sp.Expr:
         """A part of the condition at an exact point."""
+        at = at | self._floats
         integrals = {
             name: v for name, (v, _) in zip(self._names.values(), self._integrals_at(at), strict=True)
         }

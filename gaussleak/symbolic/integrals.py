@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import mpmath
+import numpy as np
 import sympy as sp
 
 from .symbols import z
@@ -12,6 +14,10 @@ from .symbols import z
 MOST_PANELS = 4000
 # The relative error asked of quadrature in double precision.
 ACCURACY = 1e-11
+# An error that is only the rounding of an integrand which cancels, as that of mutual information at d = 0.
+NEGLIGIBLE = 1e-17
+# The functions that the code from `sympy.lambdify` calls, one for each integral that it has printed.
+LAMBDIFIED_INTEGRALS: list[Callable[..., Any]] = []
 
 
 class GaussianIntegral(sp.Integral):
@@ -37,6 +43,27 @@ class GaussianIntegral(sp.Integral):
                     return sp.Float(total, precision=prec)
         return None
 
+    def _numpycode(self, printer: Any) -> str:
+        """The code for `sympy.lambdify`. Its own would miss far bumps, and divide 0 by 0 in the tails."""
+        symbols = sorted(self.free_symbols, key=str)
+        integral = quadrature(self, symbols, NEGLIGIBLE)
+        each = np.vectorize(lambda *values: integral(*map(mpmath.mpf, map(float, values)))[0], otypes=[float])
+        LAMBDIFIED_INTEGRALS.append(lambda *values: each(*values)[()] if values else integral()[0])
+        name = printer._module_format(f"{__name__}.LAMBDIFIED_INTEGRALS")
+        return f"{name}[{len(LAMBDIFIED_INTEGRALS) - 1}]({', '.join(map(printer._print, symbols))})"
+
+    _pythoncode = _numpycode
+
+    def _mpmathcode(self, printer: Any) -> str:
+        """mpmath's quadrature, split at each bump so that it misses none."""
+        if self.limits != ((z, -sp.oo, sp.oo),):
+            return printer._print_Integral(self)
+        edges = ", ".join(
+            map(printer._print, [-sp.oo, *(peak for peak, _ in _bumps(self.function, z)), sp.oo])
+        )
+        quad = printer._module_format("mpmath.quad")
+        return f"{quad}(lambda {printer._print(z)}: {printer._print(self.function)}, sorted([{edges}]))"
+
 
 def _bumps(integrand: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
     """The centre and width of each Gaussian factor."""
@@ -45,10 +72,13 @@ def _bumps(integrand: sp.Expr, x: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
     return [(-b / (2 * a), 1 / sp.sqrt(2 * abs(a))) for a, b, _ in terms]
 
 
-def quadrature(integral: sp.Integral, symbols: list[sp.Symbol]) -> Callable[..., tuple[float, float]]:
+def quadrature(
+    integral: sp.Integral, symbols: list[sp.Symbol], negligible: float = 0
+) -> Callable[..., tuple[float, float]]:
     """A function from the symbols' values to the integral and a generous bound on its error.
 
-    That function raises ArithmeticError where the quadrature does not converge.
+    That function raises ArithmeticError where the quadrature does not converge, and errs by more than
+    `negligible`.
     """
     from scipy.integrate import quad
 
@@ -70,7 +100,7 @@ def quadrature(integral: sp.Integral, symbols: list[sp.Symbol]) -> Callable[...,
                 for a, b in pairwise(edges)
             ]
         size, error = sum(abs(value) for value, _ in parts), sum(error for _, error in parts)
-        if not error <= 1e-6 * size < math.inf:
+        if not error <= 1e-6 * size + negligible < math.inf:
             raise ArithmeticError("the integral did not converge")
         total = sum(value for value, _ in parts) * (1 if start < end else -1)
         return total, 100 * max(error, ACCURACY * size, 1e-20 * (size == 0), 1e-300)

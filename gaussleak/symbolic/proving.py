@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from .integrals import GaussianIntegral
-from .statements import difference, statement
+from .statements import defined, difference, statement
 from .symbols import Q, p
 
 # The functions that are smooth wherever they are real.
@@ -18,13 +18,14 @@ def proves(left: Any, right: Any = None, *, given: Any = sp.true) -> bool:
 
     Equations are simplified. An inequality is proved by the signs of its factors, or by its values at the
     ends and the stationary points of one variable. Integrals are evaluated, or their integrands compared.
+    A float is read as the decimal that it prints as, so write a third as `sympy.Rational(1, 3)`.
 
     Parameters
     ----------
     left, right : sympy expression
         Two formulas that should be equal. Or `left` alone, as a claim such as `a <= b`, `Eq(a, b)` or several
         of them joined by `&`.
-    given : sympy condition, optional
+    given : sympy condition or list of them, optional
         Assumptions. Those with a symbol alone on one side, such as `alpha > 1`, are used.
 
     Returns
@@ -66,7 +67,7 @@ def _holds(claim: Boolean, steps: list[tuple[sp.Symbol, sp.Expr]]) -> bool:
         return (all if isinstance(claim, sp.And) else any)(_holds(part, steps) for part in claim.args)
     if not isinstance(claim, sp.Rel):
         return claim is sp.true
-    excess = _without_integrals(difference(claim).subs(steps))
+    excess = _without_integrals(defined(difference(claim).subs(steps)))
     if isinstance(claim, sp.Eq):
         return _is_zero(excess)
     if isinstance(claim, sp.Ne):

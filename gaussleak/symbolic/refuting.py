@@ -5,13 +5,14 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from .evaluation import QUICK_DIGITS, ROUNDING, Condition
-from .statements import statement
+from .statements import Rounded, as_printed, defined, difference, statement
 from .symbols import p
 
 Point = tuple[float, ...]
@@ -59,14 +60,15 @@ def counterexample(left: Any, right: Any = None, *, given: Any = sp.true) -> Cou
     The search tries round values, then values from 1e-4 to 1e4, and then climbs towards a failure and towards
     each branch of any Min, Max, Abs or Piecewise. It is the same on every call, and respects each symbol's
     assumptions and 0 < p < 1. A failure is confirmed at an exact point, however small the two sides are, or,
-    with integrals, beyond a hundred times the error of quadrature.
+    with integrals, beyond a hundred times the error of quadrature. It must also survive a change in the
+    second half of any float's digits, so `d**(1/3)` is not told from `cbrt(d)`.
 
     Parameters
     ----------
     left, right : sympy expression
         Two formulas that should be equal. Or `left` alone, as a claim such as `a <= b`, `Eq(a, b)` or several
         of them joined by `&` and `|`. Points where a side is not finite are passed over.
-    given : sympy condition, optional
+    given : sympy condition or list of them, optional
         Where the claim is said to hold.
 
     Returns
@@ -84,13 +86,14 @@ def counterexample(left: Any, right: Any = None, *, given: Any = sp.true) -> Cou
     >>> bool(counterexample(noise, 0, given=Delta < 6 * sigma))
     True
     """
-    claim, given = statement(left, right, given)
+    claim, given = statement(left, right, given, cache(Rounded.of))
     claim, given, solved = _without_equations(claim, given)
-    symbols = sorted(claim.free_symbols | given.free_symbols, key=str)
+    floats = claim.atoms(Rounded) | given.atoms(Rounded)
+    symbols = sorted((claim.free_symbols | given.free_symbols) - floats, key=str)
     failure, allowed = Condition(_negated(claim), symbols), Condition(given, symbols)
     integrals = claim.has(sp.Integral) or given.has(sp.Integral)
     # An integral's rounding is that of its quadrature.
-    rounding = 1e-9 if integrals else ROUNDING
+    rounding = max([1e-9 if integrals else ROUNDING, *(float(x.relative_error) for x in floats)])
     chances, tried = {True: FALSE_ALARMS, False: 0 if integrals else CLOSE_CALLS}, 0
 
     def fails(point: Point, digits: int = QUICK_DIGITS) -> Any:
@@ -132,11 +135,15 @@ def _negated(claim: Boolean) -> Boolean:
 def _without_equations(claim: Boolean, given: Boolean) -> tuple[Boolean, Boolean, dict[sp.Symbol, sp.Expr]]:
     """Solve the condition's equations, which no random point would meet, each for one symbol."""
     for equation in (part for part in sp.And.make_args(given) if isinstance(part, sp.Eq)):
-        for symbol in sorted(equation.free_symbols, key=str):
-            if len(roots := sp.solve(equation, symbol)) == 1 and not symbol.is_integer:
+        for symbol in sorted(equation.free_symbols - equation.atoms(Rounded), key=str):
+            roots = sp.solve(equation, symbol)
+            roots = [root for root in roots if sp.check_assumptions(as_printed(root), symbol) is not False]
+            if len(roots) == 1 and not symbol.is_integer:
                 (root,), rest = roots, [part for part in sp.And.make_args(given) if part != equation]
                 rest += [root > 0] if symbol.is_positive else [root >= 0] if symbol.is_nonnegative else []
                 rest += [root < 1] if symbol == p else []
+                for relation in claim.atoms(sp.Rel):
+                    defined(difference(relation).subs(symbol, root))
                 if isinstance(claim, sp.Rel):
                     claim = claim.func(*(side.subs(symbol, root) for side in claim.args), evaluate=False)
                 claim, given, later = _without_equations(
@@ -149,7 +156,8 @@ def _without_equations(claim: Boolean, given: Boolean) -> tuple[Boolean, Boolean
 def _described(
     claim: Boolean, at: dict[sp.Symbol, sp.Rational], solved: dict[sp.Symbol, sp.Expr]
 ) -> Counterexample:
-    whole, claim = at | {x: root.subs(at) for x, root in solved.items()}, claim.to_nnf(simplify=False)
+    whole = at | {x: as_printed(root).subs(at) for x, root in solved.items()}
+    claim = claim.to_nnf(simplify=False)
     while isinstance(claim, sp.And | sp.Or):
         claim = next(part for part in claim.args if Condition(_negated(part), list(at)).is_met(at))
     if not isinstance(claim, sp.Rel):  # sympy had already found it false everywhere

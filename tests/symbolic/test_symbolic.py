@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import sympy as sp
 from hypothesis import given, settings
@@ -41,6 +42,19 @@ def test_the_integrals_can_be_lambdified():
     information = sp.lambdify([p, d], symbolic.mutual_information(), "mpmath")
     assert float(sibson(0.3, 2, 20)) == pytest.approx(0.507339, abs=1e-4)
     assert float(information(0.5, 2)) == pytest.approx(0.336831, abs=1e-6)
+
+
+@pytest.mark.parametrize("library", [None, "math", "mpmath"])
+@pytest.mark.parametrize("separation", [2, 50])
+def test_every_library_finds_both_bumps(library, separation):
+    found = sp.lambdify([p, d, alpha], [symbolic.mutual_information(), symbolic.sibson()], library)
+    expected = gl.BinaryGaussian(0.3, 0, separation, 1).sibson([1, 3])
+    assert list(map(float, found(0.3, separation, 3))) == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_lambdified_integral_takes_arrays():
+    found = sp.lambdify([p, d], symbolic.mutual_information())(0.3, np.arange(3))
+    assert found == pytest.approx(gl.BinaryGaussian(0.3, 0, np.arange(3), 1).mutual_information())
 
 
 def test_changing_a_result_does_not_change_the_next():
@@ -171,6 +185,39 @@ def test_a_proved_inequality_has_no_counterexample(weights):
     assert proves(claim) == (counterexample(claim) is None)
 
 
+ACCURACY = symbolic.map_accuracy()
+
+
+@pytest.mark.parametrize(
+    ("claim", "condition"),
+    [
+        (equal(ACCURACY.subs(p, sp.Rational(3, 10)), ACCURACY.subs(p, 0.3)), sp.true),
+        (equal(ACCURACY.subs({p: 0.5, d: 20.0}), Q(-10)), sp.true),
+        (equal(NORMAL, 1 / np.sqrt(2 * np.pi) * sp.exp(-(z**2) / 2)), sp.true),
+        (equal(sp.log(d ** (1 / 3) / sp.cbrt(d)), 0), sp.true),
+        (equal(d * np.float32(1 / 3), d / 3), sp.true),
+        (d ** (1 / 3) >= sp.cbrt(d), sp.true),
+        (equal(d**2, 2), sp.Eq(d, np.sqrt(2))),
+    ],
+)
+def test_the_rounding_of_a_float_is_no_counterexample(claim, condition):
+    assert counterexample(claim, given=condition) is None
+
+
+def test_a_wrong_float_is_still_refuted():
+    assert counterexample(ACCURACY.subs(p, sp.Rational(3, 10)), ACCURACY.subs(p, 0.30001))
+    assert counterexample(d**0.333333, sp.cbrt(d))
+    assert counterexample(z**3.0 >= 0).at[z] < 0
+    assert counterexample(d, 2, given=sp.Eq(d**2 - 0.5 * d, 1)).at == {d: (1 + sp.sqrt(17)) / 4}
+
+
+def test_a_list_of_conditions_means_all_of_them():
+    assert proves(d * alpha > 2, given=[d > 2, alpha > 1])
+    at = counterexample(d * p > 1, given=[d > 2, p < 0.5]).at
+    assert at[d] > 2
+    assert at[p] < HALF
+
+
 def test_a_condition_restricts_the_search():
     shift = symbolic.optimal_affine()[beta0]
     assert counterexample(shift, sp.sqrt(D * ODDS))
@@ -188,6 +235,14 @@ def test_a_condition_restricts_the_search():
         (lambda: proves(d, d, given=d), "given must be a condition"),
         (lambda: counterexample(sp.Function("f")(d), 0), "only 0 points"),
         (lambda: proves(sp.Symbol("sigma"), sigma), "two different symbols are named sigma"),
+        (lambda: counterexample(SIBSON.subs(alpha, 1), 0), "Use its limit"),
+        (lambda: counterexample(SIBSON >= 0, given=sp.Eq(alpha, 1)), "Use its limit"),
+        (lambda: proves(SIBSON, 0, given=sp.Eq(alpha, 1)), "Use its limit"),
+        (lambda: proves(ACCURACY.subs(d, 0), sp.Max(p, 1 - p)), "Use its limit"),
+        (lambda: proves(symbolic.maximal_leakage, 0), "maximal_leakage is a function; call it"),
+        (lambda: proves(symbolic.cheapest_split(), 0), "got dict"),
+        (lambda: proves(d > 1, given=[d == 2]), "only conditions"),
+        (lambda: counterexample(sp.exp(d).series(d), 1), "removeO"),
         (lambda: proves("d", d), "not as text"),
         (lambda: symbolic.limit_distortion("sibson"), "metric must be one of"),
         (lambda: symbolic.largest_shift(beta0 + 2 * beta1), "exactly one solution"),
