@@ -24,6 +24,8 @@ from gaussleak.models.multivariate import MultivariateGaussian
 # The points on a curve in closed form, and on one whose every point is a programme to solve.
 MANY_POINTS, FEW_POINTS = 201, 21
 MIXTURE_GRID_POINTS = 120
+# The steps of a bound between budgets, and the error that it allows in each value that it starts from.
+BOUND_STEPS, VALUE_ERROR = 1500, 1e-6
 
 
 def optima(
@@ -99,7 +101,7 @@ def curves(
         # Every curve starts like a square root, so the points crowd towards 0.
         grid = least + (full - least) * np.linspace(0, 1, MANY_POINTS if closed_form else FEW_POINTS) ** 2
     else:
-        grid = np.sort(checks.nonnegative("budgets", budgets), axis=None)
+        grid = checks.dimensions("budgets", np.sort(checks.nonnegative("budgets", budgets), axis=None), 1)
     values, converse = {}, None
     for name, best in optimisers.items():
         broadcasts = closed_form or (name == "limit" and not isinstance(model, Channel))
@@ -108,6 +110,23 @@ def curves(
         if name == "limit":
             converse = values[name] - np.hstack([each.gap for each in found])
     return grid, values, converse
+
+
+def lower_bound_between(
+    budgets: FloatArray, reached: FloatArray, converse: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Finer budgets, and a lower bound on the limit at each, and so at every smaller budget.
+
+    At the given `budgets` the limit lies between `converse` and `reached`. For every metric, exp(limit) falls
+    and is convex. So it lies below each chord, but above the same line continued past the chord's ends.
+    """
+    budgets, distinct = np.unique(budgets, return_index=True)
+    low, high, widths = np.exp(converse[distinct]), np.exp(reached[distinct] + VALUE_ERROR), np.diff(budgets)
+    onward = np.append(-np.inf, (low[1:] - high[:-1]) / widths)
+    backward = np.append(np.minimum((high[1:] - low[:-1]) / widths, 0), 0)
+    finer = np.interp(np.linspace(0, len(widths), BOUND_STEPS), np.arange(len(budgets)), budgets)
+    offsets = finer[:, None] - budgets
+    return finer, np.log((low + np.where(offsets > 0, onward, backward) * offsets).max(axis=1))
 
 
 def _span(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,15 @@ from numpy.typing import ArrayLike
 
 from gaussleak.inputs.arrays import Seed
 from gaussleak.mechanisms.base import ExactMechanism
-from gaussleak.mechanisms.curves import curves
+from gaussleak.mechanisms.curves import curves, lower_bound_between
 from gaussleak.mechanisms.evaluate import Evaluation, evaluate
 from gaussleak.mechanisms.evaluate.simulation import single_model
 from gaussleak.mechanisms.goals import Goal, check_goal
+from gaussleak.mechanisms.limit.optimal import cost_matrix
+from gaussleak.models.channel import Channel
+from gaussleak.models.laws.mixture import as_mixture
 from gaussleak.models.measures import nats_per_unit
+from gaussleak.models.multivariate import MultivariateGaussian
 from gaussleak.plots.figures import COLOURS, axes_or_new, legend_above
 
 STYLES: dict[str, dict[str, Any]] = {
@@ -46,14 +50,19 @@ def tradeoff(
     rng: Seed = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a model's optima against the budget, and shade what no mechanism can reach.
+    """Draw a model's optima against the budget, and shade what no mechanism can reach, where that is known.
+
+    The limit is known in "map" and "maximal_leakage", and for a `Channel` in every metric. Otherwise nothing
+    is shaded, and the curves are the best of a family: shifts and noise, or for a `GaussianMixture`, such as
+    the `.mixture` of a `BinaryGaussian`, the mechanisms of `optimal_mixture`, which come close to the limit.
 
     Parameters
     ----------
     model : BinaryGaussian, GaussianMixture, Mixture, MultivariateGaussian or Channel
         The law of X given C.
     budgets : array_like, optional
-        The default runs from 0 to full privacy.
+        The default runs from 0 to full privacy. Straight lines join the budgets. The shading is a lower bound
+        between them too, so few budgets leave a gap above it.
     metric, alpha
         As in `optimal_affine`. A `Mixture` takes only "map" and "maximal_leakage".
     base : float, default e
@@ -63,6 +72,7 @@ def tradeoff(
     mechanisms : mapping, optional
         Points to add, by name. Each entry is a mechanism, a function of (x, c), an `Evaluation`, or a list of
         them. One that is not exact for `model` goes through `evaluate`, and gets bars of two standard errors.
+        An `Evaluation` must be of the same model and cost.
     rng : int or numpy.random.Generator, optional
         A seed for `evaluate`.
     ax : matplotlib.axes.Axes, optional
@@ -91,7 +101,7 @@ def tradeoff(
     points = {
         name: np.array(
             [
-                _point(each, model, goal, cost, rng)
+                _point(name, each, model, goal, cost, rng)
                 for each in (given if isinstance(given, list | tuple) else [given])
             ]
         ).reshape(-1, 3)
@@ -106,7 +116,9 @@ def tradeoff(
     if converse is not None:
         floor = model.priors.max() if metric == "map" else 0
         label = "Out of reach" if sees_label else "Out of reach without the label"
-        ax.fill_between(budgets, floor, converse / unit, color="0.88", linewidth=0, label=label)
+        finer, bound = lower_bound_between(budgets, values["limit"], converse)
+        top = np.maximum(bound, floor) / unit
+        ax.fill_between(finer, floor, top, step="pre", color="0.88", linewidth=0, label=label)
     for (name, rows), colour, marker in zip(points.items(), cycle(COLOURS[2:]), cycle("os^Dv")):
         x, y, error = rows.T
         ax.vlines(x, (y - 2 * error) / unit, (y + 2 * error) / unit, color=colour, linewidth=0.8)
@@ -119,7 +131,9 @@ def tradeoff(
     return ax
 
 
-def _point(mechanism: Any, model: Any, goal: Goal, cost: Any, rng: Seed) -> tuple[float, float, float]:
+def _point(
+    name: str, mechanism: Any, model: Any, goal: Goal, cost: Any, rng: Seed
+) -> tuple[float, float, float]:
     """A mechanism's distortion, its value of the metric, and the standard error of that."""
     own = isinstance(mechanism, ExactMechanism) and getattr(mechanism, "model", None) is model
     if (
@@ -129,6 +143,35 @@ def _point(mechanism: Any, model: Any, goal: Goal, cost: Any, rng: Seed) -> tupl
     ):
         return mechanism.distortion, goal.measure(mechanism.released), 0.0
     found = mechanism if isinstance(mechanism, Evaluation) else evaluate(mechanism, model, cost=cost, rng=rng)
+    if not _same_law(found.model, model):
+        raise ValueError(
+            f"mechanisms[{name!r}] is an Evaluation of another model, {found.model!r}; "
+            "give the mechanism itself, or evaluate it on the model that is drawn"
+        )
+    costs = [cost_matrix(model, each) if isinstance(model, Channel) else each for each in (found.cost, cost)]
+    if not np.array_equal(*costs):
+        raise ValueError(
+            f"mechanisms[{name!r}] is an Evaluation under another cost; "
+            "give the mechanism itself, or pass the same cost= to evaluate and to tradeoff"
+        )
     if goal.alpha is None:
         return found.distortion, found.map_accuracy, found.map_accuracy_error
     return found.distortion, found.sibson(goal.alpha), found.sibson_error(goal.alpha)
+
+
+def _same_law(first: Any, second: Any) -> bool:
+    """Whether two models describe the same data, even if they were built apart or are of different kinds."""
+    return first is second or all(
+        np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-12, atol=0)
+        for a, b in zip_longest(_description(first), _description(second), fillvalue=np.nan)
+    )
+
+
+def _description(model: Any) -> list[Any]:
+    """A model's parameters or, on the line, its priors and each class's percentiles."""
+    if isinstance(model, Channel):
+        return [model.prior, model.matrix]
+    if isinstance(model, MultivariateGaussian):
+        return list(model)
+    mixture = as_mixture(model)
+    return [mixture.priors, *(law("ppf", np.linspace(0.005, 0.995, 100)) for law in mixture._laws)]

@@ -62,6 +62,69 @@ def test_every_model_is_drawn(model, monkeypatch):
         )
 
 
+def shaded(ax, budgets, values):
+    return ax.collections[0].get_paths()[0].contains_points(np.c_[budgets, values])
+
+
+@pytest.mark.parametrize("metric", ["map", "maximal_leakage"])
+@pytest.mark.parametrize("budgets", [None, range(10), [0, 9], [0, 1, 1, 1 + 1e-13, 8], [3]])
+@pytest.mark.parametrize("model", [MODEL, gl.BinaryGaussian(0.2, 0, 7, 2)])
+def test_no_reachable_point_is_shaded(model, budgets, metric):
+    ax = gl.plots.tradeoff(model, budgets, metric=metric, ax=Figure().subplots())
+    between = np.geomspace(1e-7, 9, 400)
+    best = gl.optimal_mechanism(model, between, metric=metric)
+    values = best.map_accuracy() if metric == "map" else best.maximal_leakage()
+    assert not shaded(ax, between, values + 1e-9).any()
+
+
+@pytest.mark.parametrize("order", [0.3, 1, 5])
+def test_no_reachable_point_of_a_channel_is_shaded(order):
+    model, cost = gl.Channel([0.3, 0.7], [[0.9, 0.1], [0.05, 0.95]]), 1 - np.eye(2)
+    options = {"metric": "sibson", "alpha": order}
+    ax = gl.plots.tradeoff(model, [0, 0.05, 0.1, 0.2], cost=cost, ax=Figure().subplots(), **options)
+    between = [0.01, 0.04, 0.06, 0.09, 0.15]
+    values = np.array([gl.optimal_channel(model, cost, D, **options).sibson(order) for D in between])
+    assert not shaded(ax, between, values).any()
+    assert shaded(ax, between, values / 2).all()
+
+
+def test_the_default_shading_reaches_the_limit():
+    between = np.linspace(0.01, 8, 50)
+    limit = gl.optimal_mechanism(MODEL, between).map_accuracy()
+    assert shaded(gl.plots.tradeoff(MODEL, ax=Figure().subplots()), between, limit - 0.002).all()
+
+
+BIT = gl.Channel([0.5, 0.5], [[0.8, 0.2], [0.2, 0.8]])
+
+
+def evaluation_drawn(evaluated_on, model, cost="squared"):
+    found = gl.evaluate(lambda x, c: 1 - x, evaluated_on, n=200, rng=0)
+    ax = gl.plots.tradeoff(model, [0], cost=cost, mechanisms={"Mine": [found]}, ax=Figure().subplots())
+    return ax.lines[-1].get_xydata().tolist() == [[found.distortion, found.map_accuracy]]
+
+
+@pytest.mark.parametrize(
+    ("evaluated_on", "model", "cost", "message"),
+    [
+        (MODEL, MODEL, "absolute", "under another cost"),
+        (BIT, BIT, [[0, 2], [1, 0]], "under another cost"),
+        (gl.BinaryGaussian(0.5, -1, 1, 1), MODEL, "squared", "of another model"),
+        (gl.BinaryGaussian(0.4, -3, 3, 1), MODEL, "squared", "of another model"),
+        (HEAVY, MODEL, "squared", "of another model"),
+        (BIT, MODEL, "squared", "of another model"),
+    ],
+)
+def test_an_evaluation_of_something_else_is_refused(evaluated_on, model, cost, message):
+    with pytest.raises(ValueError, match=f"'Mine'. is an Evaluation {message}"):
+        evaluation_drawn(evaluated_on, model, cost)
+
+
+def test_an_evaluation_of_an_equal_model_and_cost_is_drawn():
+    assert evaluation_drawn(gl.BinaryGaussian(*MODEL), MODEL)
+    assert evaluation_drawn(MODEL.mixture, MODEL)
+    assert evaluation_drawn(gl.Channel(BIT.prior, BIT.matrix), BIT, cost=1 - np.eye(2))
+
+
 def test_arrows_show_the_shifts():
     ax = gl.plots.densities(gl.AffineMechanism(MODEL, 1, 2), ax=Figure().subplots())
     assert [(arrow.xyann[0], arrow.xy[0]) for arrow in ax.texts if arrow.arrow_patch] == [(-3, -2), (3, 1)]
