@@ -19,7 +19,7 @@ def fit(
     x: ArrayLike,
     c: ArrayLike,
     *,
-    budget: float,
+    budget: float | None = None,
     metric: str = "map",
     sees_label: bool = True,
     rng: Seed = None,
@@ -38,7 +38,7 @@ def fit(
     c : labels
         Two or more labels of any type, with at least 10 rows each.
     budget : float
-        The most distortion, which by default is the squared error summed over a row.
+        The most distortion, which by default is the squared error summed over a row. It must be given.
     metric : {"map", "maximal_leakage"}
         Whether to lower the best attacker's accuracy, or its balanced accuracy.
     sees_label : bool
@@ -84,6 +84,8 @@ def fit(
     >>> learned.audit.accuracy < 0.87  # raw 0.999, and the best shift 0.944
     True
     """
+    if budget is None or "D" in options:
+        raise ValueError("fit needs budget=, the most distortion to allow, in place of the optimisers' D=")
     budget = checks.scalar("budget", checks.positive("budget", budget))
     (result,) = fit_budgets(x, c, budgets=[budget], metric=metric, sees_label=sees_label, rng=rng, **options)
     if result.distortion > budget + 3 * (result.distortion_error or 0):
@@ -95,7 +97,7 @@ def fit(
 
 
 def fit_budgets(
-    x: ArrayLike, c: ArrayLike, *, budgets: Sequence[float], rng: Seed = None, **options: Any
+    x: ArrayLike, c: ArrayLike, *, budgets: Sequence[float] | None = None, rng: Seed = None, **options: Any
 ) -> list[Privatizer]:
     """`fit` for several budgets at once, which share the split and most of the work.
 
@@ -119,6 +121,8 @@ def fit_budgets(
     >>> small.audit.accuracy > large.audit.accuracy
     True
     """
+    if budgets is None or "D" in options:
+        raise ValueError("fit_budgets needs budgets=, a list of distortions, in place of the optimisers' D=")
     chosen, source = FitOptions(**options), checks.generator(rng)
     amounts = checks.dimensions("budgets", checks.positive("budgets", budgets), 1)
     if chosen.own_modules and len(amounts) > 1:

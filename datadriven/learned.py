@@ -91,7 +91,8 @@ class Privatizer(Mechanism):
         Parameters
         ----------
         x : array, table or tensor
-            Rows of the shape and in the units of those given to `fit`.
+            Rows of the shape and in the units of those given to `fit`. A flat array and a single column
+            stand for each other.
         c : labels, optional
             Each row's label, among those seen in `fit`. They are not read unless `sees_label`.
         rng : int or numpy.random.Generator, optional
@@ -114,8 +115,11 @@ class Privatizer(Mechanism):
         (500,)
         """
         values, generator = as_rows("x", x), checks.generator(rng)
+        if {(given := values.shape)[1:], self.shape} == {(), (1,)}:
+            values = values.reshape(-1, *self.shape)
         if values.shape[1:] != self.shape:
-            raise ValueError(f"x must hold rows of shape {self.shape}, as in fit, got shape {values.shape}")
+            wanted = f"shape (rows, {', '.join(map(str, self.shape))})" if self.shape else "one number a row"
+            raise ValueError(f"x must have {wanted}, as in fit, got shape {given}")
         if self.columns and column_names(x) not in ((), self.columns):
             raise ValueError(f"x must have the columns {list(self.columns)} in that order, as in fit")
         if self.sees_label and c is None:
@@ -126,7 +130,8 @@ class Privatizer(Mechanism):
         check_length("c", codes, len(values))
         if not self.modules.rebuilds:
             values = self.modules.coordinates.guarded(values, generator, allow_discrete)
-        return self.modules(values, codes, generator)
+        released = self.modules(values, codes, generator)
+        return released.reshape(given) if released.shape == values.shape else released
 
     def save(self, path: str | Path) -> None:
         """Write the privatizer as safetensors. It is learned from raw data, so only its owner can read it.

@@ -59,8 +59,8 @@ def optimal_binary(
     guess = int(joint[:, symbol].argmax())
     rate, mass = (1.0, joint[guess, symbol]) if sees_label else (rates[symbol], masses[symbol])
     if goal.budget is not None:
-        fall = rate * checks.scalar("D", goal.budget) * (1 - ROUNDING)
-    elif (wanted := checks.scalar("target", goal.target)) < blind - ROUNDING:
+        fall = rate * goal.single() * (1 - ROUNDING)
+    elif (wanted := goal.single()) < blind - ROUNDING:
         raise ValueError(f"target must be at least {blind:.6g}, the accuracy of a blind guess, got {wanted}")
     else:
         fall = accuracy - wanted * (1 - ROUNDING) if wanted < accuracy else 0.0

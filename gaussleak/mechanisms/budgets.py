@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from gaussleak.inputs import checks
 from gaussleak.mechanisms.base import ExactMechanism
 from gaussleak.mechanisms.goals import Goal
 
@@ -18,10 +17,10 @@ ROUNDING = 1e-14
 def meeting_goal(best: Callable[[float], AnyMechanism], goal: Goal, most: float) -> AnyMechanism:
     """The `best` mechanism for the goal's budget, or for the least one up to `most` that meets its target."""
     if goal.budget is not None:
-        return best(checks.scalar("D", goal.budget))
+        return best(goal.single())
     from scipy.optimize import brentq
 
-    target, meeting = checks.scalar("target", goal.target), []
+    target, meeting = goal.single(), []
     if goal.measure(unchanged := best(0.0)) <= target:
         return unchanged
     # The least that a metric can be is reached only to within rounding.

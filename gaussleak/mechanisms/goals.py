@@ -17,6 +17,18 @@ from gaussleak.models.base import Model, unpacked_from
 from gaussleak.models.measures import Measures
 
 METRICS = ("map", "maximal_leakage", "sibson", "mutual_information")
+ROUNDED_TO_A_CHANNEL = (
+    "optimal_channel on the model rounded to a grid, as under 'Finite alphabets' in the docs"
+)
+# What a refusal offers in its place, for each kind of model.
+OPTIMISERS = {
+    "BinaryGaussian": "optimal_mechanism, optimal_noisy_affine or optimal_mixture",
+    "GaussianMixture": "optimal_per_class for shifts and noise, or else optimal_mechanism or optimal_mixture",
+    "MultivariateGaussian": "optimal_multivariate for shifts and noise, or else optimal_mechanism",
+    "Mixture": f"optimal_mechanism or, for mutual and Sibson information, {ROUNDED_TO_A_CHANNEL}",
+    "Channel": "optimal_channel",
+    "BinaryModel": "optimal_binary or optimal_channel",
+}
 Result = TypeVar("Result", bound=Measures)
 
 
@@ -34,6 +46,16 @@ class Goal:
     def measure(self, law: Measures) -> Real:
         """The metric's value for a model or mechanism."""
         return law.map_accuracy() if self.alpha is None else law.sibson(self.alpha)
+
+    def single(self) -> float:
+        """The budget or the target, for an optimiser that takes one at a time."""
+        name, value = ("target", self.target) if self.budget is None else ("D", self.budget)
+        if np.ndim(value):
+            raise ValueError(
+                f"{name} must be a single number, since this optimiser takes no arrays for this model; "
+                f"call it in a loop, once for each {name}"
+            )
+        return float(value)
 
 
 def check_goal(
@@ -54,6 +76,13 @@ def check_goal(
     return Goal(None, check("target", target), alpha)
 
 
+def wrong_model(model: Any, kinds: tuple[type[Model], ...]) -> ValueError:
+    """The refusal of a model that is none of the `kinds`, with what to use for it."""
+    allowed, got = " or ".join(each.__name__ for each in kinds), type(model).__name__
+    advice = f"; use {OPTIMISERS[got]}" if got in OPTIMISERS else ""
+    return ValueError(f"model must be a {allowed}, got {got}{advice}")
+
+
 def takes_model(
     kind: type[Model], *others: type[Model], tighten: bool = True
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
@@ -68,6 +97,8 @@ def takes_model(
     def decorate(optimiser: Callable[..., Result]) -> Callable[..., Result]:
         @wraps(optimiser)
         def optimise(*args: Any, **options: Any) -> Result:
+            if "budget" in options:
+                raise ValueError(f"{optimiser.__name__} takes the budget as D=, not budget=")
             if "model" in options and not args:
                 model = options.pop("model")
             elif args and isinstance(args[0], Measures):
@@ -78,8 +109,7 @@ def takes_model(
                     raise ValueError(f"{optimiser.__name__} needs a model, or all of {', '.join(names)}")
                 model, args = unpacked_from(given) or kind(*given), args[len(names) :]
             if not isinstance(model, kinds):
-                allowed = " or ".join(each.__name__ for each in kinds)
-                raise ValueError(f"model must be a {allowed}, got {type(model).__name__}")
+                raise wrong_model(model, kinds)
             if tighten and model.fitted and options.get("target") is not None:
                 goal = check_goal(None, options["target"], options.get("metric", "map"), options.get("alpha"))
                 options["target"] = _tightened(model, goal)

@@ -154,9 +154,9 @@ def optimal_multivariate(
     """
     goal = check_goal(D, target, metric, alpha)
     if goal.budget is None:
-        checks.scalar("target", goal.target)
+        goal.single()
         return meeting_target(model.projected, goal, lambda d: _reaching(model, float(d)))
-    return _spending(model, checks.scalar("D", goal.budget))
+    return _spending(model, goal.single())
 
 
 def _distortion(p: float, shift: FloatArray, gamma: FloatArray) -> float:

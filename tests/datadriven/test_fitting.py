@@ -96,6 +96,7 @@ def test_saving_and_loading(table, learned, tmp_path):
         ({"c": [None, *FEW_C[1:]]}, "no label at index 0"),
         ({"c": np.arange(200) < 3}, "at least 10 rows of each label"),
         ({"budget": 0}, "budget must be finite and above 0"),
+        ({"budget": None, "D": 1}, "fit needs budget="),
         ({"budget": [1, 2]}, "budget must be a single number"),
         ({"recipe": "fast"}, "recipe must be one of"),
         ({"privatizer": "linear"}, "privatizer must be one of"),
@@ -112,10 +113,26 @@ def test_fit_refuses_bad_input(change, message):
         fit(**{"x": FEW_X, "c": FEW_C, "budget": 1} | change)
 
 
+def test_the_budget_is_asked_for_by_name():
+    for learn in (fit, fit_budgets):
+        with pytest.raises(ValueError, match=r"needs budgets?="):
+            learn(FEW_X, FEW_C, D=1)
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 1)])
+def test_a_flat_array_and_a_column_stand_for_each_other(shape):
+    learned = fit(X.reshape(shape), C, budget=2, privatizer="transport", rng=0)
+    flat, column = (learned.privatize(x, C, rng=0) for x in (X, X[:, None]))
+    assert flat.shape == X.shape
+    assert np.array_equal(flat[:, None], column)
+    with pytest.raises(ValueError, match=r"one number a row|shape \(rows, 1\)"):
+        learned.privatize(np.c_[X, X], C)
+
+
 def test_privatize_refuses_other_rows_than_were_fitted(table, learned):
     x, c = table
     for rows, labels, message in [
-        (x.iloc[:, :3], c, r"rows of shape \(5,\)"),
+        (x.iloc[:, :3], c, r"must have shape \(rows, 5\)"),
         (x, None, "c is needed"),
         (x.iloc[:, ::-1], c, "must have the columns"),
         (x, np.r_[c[:-1], ["yew"]], "the label at index 2999 is not"),

@@ -196,11 +196,11 @@ def optimal_mixture(
     )
     least = LEAST_IN_ROUNDINGS * least_distortion(joint, cost)
     if target is None:
-        budget = checks.scalar("D", goal.budget)
+        budget = goal.single()
         channel = solve(max(budget, least))
         share = 1.0 if budget >= channel.distortion else math.nextafter(budget / channel.distortion, 0)
         return MixtureMechanism(model, grid, channel, sees_label, share)
-    if goal.measure(model) <= checks.scalar("target", goal.target):
+    if goal.measure(model) <= goal.single():
         return MixtureMechanism(model, grid, solve(least), sees_label, 0.0)
     if (channel := solve(target=target)).distortion >= least:
         return MixtureMechanism(model, grid, channel, sees_label)

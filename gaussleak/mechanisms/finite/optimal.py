@@ -6,7 +6,8 @@ from gaussleak.inputs import checks
 from gaussleak.mechanisms.finite import pointwise, scaling, search
 from gaussleak.mechanisms.finite.channel import ChannelMechanism, check_alphabets
 from gaussleak.mechanisms.finite.problem import ChannelProblem
-from gaussleak.mechanisms.goals import METRICS, check_goal
+from gaussleak.mechanisms.goals import METRICS, check_goal, wrong_model
+from gaussleak.models.base import ContinuousModel
 from gaussleak.models.channel import Channel
 
 POINTWISE = "pointwise_maximal_leakage"
@@ -77,6 +78,8 @@ def optimal_channel(
     if worst_case and alpha is not None:
         raise ValueError(f"alpha goes with metric='sibson' and no other, got {metric=} and {alpha=}")
     goal = check_goal(D, target, "maximal_leakage" if worst_case else metric, alpha)
+    if isinstance(joint, ContinuousModel):
+        raise wrong_model(joint, (Channel,))
     law, prices, classes = check_alphabets(joint, cost)
     if sees_label := checks.flag("sees_label", sees_label):
         checks.count("classes × symbols × outputs", len(law) * prices.size, most=MOST_ENTRIES)
@@ -86,11 +89,11 @@ def optimal_channel(
     tolerance = checks.numbers("tolerance", tolerance, "from 1e-9 to 1", lambda v: (v >= 1e-9) & (v <= 1))
     tolerance = checks.scalar("tolerance", tolerance)
     if target is None:
-        limit = checks.scalar("D", goal.budget) - problem.least
+        limit = goal.single() - problem.least
         if limit < 0:
             raise ValueError(f"no channel meets D={D}: the least feasible budget is {problem.least!r}")
     else:
-        limit = checks.scalar("target", goal.target)
+        limit = goal.single()
     if worst_case:
         plan, gap = (pointwise.for_budget if target is None else pointwise.for_target)(
             problem, limit, tolerance

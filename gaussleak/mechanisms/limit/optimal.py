@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gaussleak.inputs import checks
 from gaussleak.inputs.arrays import freeze
-from gaussleak.mechanisms.goals import Goal, check_goal, takes_model
+from gaussleak.mechanisms.goals import ROUNDED_TO_A_CHANNEL, Goal, check_goal, takes_model
 from gaussleak.mechanisms.limit.base import EXACT_METRICS, POWERS, LimitMechanism, LimitProblem
 from gaussleak.mechanisms.limit.curve import one_by_one
 from gaussleak.mechanisms.limit.gaussian import for_two_gaussians
@@ -75,12 +75,11 @@ def optimal_mechanism(
     0.19
     """
     if metric in ("sibson", "mutual_information", "pointwise_maximal_leakage"):
-        on_grid = (
-            isinstance(model, BinaryGaussian | GaussianMixture) and metric != "pointwise_maximal_leakage"
-        )
-        other = "optimal_mixture" if on_grid else "optimal_channel"
-        if not (on_grid or isinstance(model, Channel)):
-            other = "optimal_channel on a Channel of the data rounded to a grid"
+        other = "optimal_channel" if isinstance(model, Channel) else ROUNDED_TO_A_CHANNEL
+        if metric != "pointwise_maximal_leakage" and isinstance(model, BinaryGaussian | GaussianMixture):
+            other = "optimal_mixture"
+        if metric != "pointwise_maximal_leakage" and isinstance(model, MultivariateGaussian):
+            other = "optimal_multivariate, the best shift with noise"
         raise ValueError(f"optimal_mechanism has no exact limit for metric={metric!r}; use {other}")
     goal = check_goal(D, target, checks.choice("metric", metric, EXACT_METRICS))
     sees_label = checks.flag("sees_label", sees_label)
