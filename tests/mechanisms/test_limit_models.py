@@ -204,7 +204,7 @@ def test_refusals(model, options, message):
 
 
 def test_another_metric_is_sent_only_to_an_optimiser_that_takes_the_model():
-    with pytest.raises(ValueError, match="use optimal_channel on a Channel"):
+    with pytest.raises(ValueError, match="use optimal_channel on the model rounded to a grid"):
         gl.optimal_mechanism(
             gl.Mixture([0.5, 0.5], [stats.t(3), stats.t(4)]), D=1, metric="mutual_information"
         )
