@@ -21,7 +21,8 @@ Ranking = bool | Literal["alone"]
 
 MOST_CELLS = 2_000_000
 FEWEST_ROWS = 1000
-SHUFFLED_ROWS = 3000
+# The rows that are scored with each column shuffled. Finding neighbours is slow, so it gets fewer.
+SHUFFLED_ROWS, SHUFFLED_FOR_NEIGHBOURS = 3000, 800
 MARGIN = 2
 # The recall of a class with fewer scored rows is mostly luck, and would rank columns that say nothing.
 FEWEST_SCORED = 20
@@ -50,7 +51,9 @@ def rank_columns(
     strength = scores - 1 / len(np.unique(splits[0][1].c[:most]))
     losses = [None] * len(names)
     if best and 1 < len(names) <= WIDE:
-        tests = [test[: SHUFFLED_ROWS // len(best)] for _, test in splits]
+        slow = any(choice.attacker.name == "neighbours" for choice in best)
+        count = (SHUFFLED_FOR_NEIGHBOURS if slow else SHUFFLED_ROWS) // len(best)
+        tests = [test[:count] for _, test in splits]
         losses = np.mean([_losses(*pair, rng) for pair in zip(best, tests, strict=True)], axis=0).tolist()
         strength = np.maximum(strength, np.array(losses))
     order = np.argsort(-strength, kind="stable")

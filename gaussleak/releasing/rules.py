@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import lstsq, qr
+from scipy.linalg import lstsq, qr, solve_triangular
 
 from gaussleak.inputs.arrays import FloatArray, IntArray
 from gaussleak.releasing.certificate import crosstab
@@ -23,8 +23,9 @@ ATOM_SHARE = 0.03
 SCREENED_ROWS = 100
 SUM_ROWS = 5000
 SUM_TOLERANCE = 1e-9
-# A number is nearly a sum of at most so many terms if the rest is under this share of its spread.
-MOST_TERMS, NEARLY = 3, 0.15
+# A number is nearly a sum of at most so many terms if the rest is under this share of its spread, and
+# spans at most this many of its own standard deviations, as rounding does and normal noise does not.
+MOST_TERMS, NEARLY, WIDEST = 3, 0.15, 5.5
 # A term is left out if that makes the rest grow by less than this factor.
 NEEDLESS = 1.25
 
@@ -181,16 +182,22 @@ def _sums(variables: Variables, rows: FloatArray, order: list[int]) -> Iterator[
     standard = (sample - sample.mean(axis=0)) / units
     diagonal = abs(qr(standard, mode="r")[0].diagonal())
     sizes = np.linalg.norm(standard, axis=0)
-    for place in np.flatnonzero((diagonal < NEARLY * sizes) & (sizes > 0)):
-        basis = np.flatnonzero(diagonal[:place] > 1e-6 * sizes[:place])
-        slopes = lstsq(standard[:, basis], standard[:, place])[0]
+    if not len(places := np.flatnonzero((diagonal < NEARLY * sizes) & (sizes > 0))):
+        return
+    # One factorisation of the independent columns serves every regression.
+    independent = np.flatnonzero(diagonal > 1e-6 * sizes)
+    axes, triangle = qr(standard[:, independent], mode="economic")
+    for place, along in zip(places, standard[:, places].T @ axes, strict=True):
+        if not (count := len(basis := independent[independent < place])):
+            continue
+        slopes = solve_triangular(triangle[:count, :count], along[:count])
         factors = np.round(slopes * units[place] / units[basis])
         terms, factors = basis[factors != 0], factors[factors != 0]
         constant = float(np.median(sample[:, place] - sample[:, terms] @ factors))
         rule = LinearRule(order[place], [order[k] for k in terms], factors, constant, constant)
         if len(terms) and not Rules({}, [rule]).broken(rows).any():
             yield rule
-        elif len(basis):
+        else:
             causes = [order[k] for k in basis[np.argsort(abs(slopes))[-2 * MOST_TERMS :]]]
             yield from _near_sum(rows, order[place], causes, variables.units)
 
@@ -211,6 +218,11 @@ def _near_sum(rows: FloatArray, number: int, causes: list[int], units: FloatArra
         if (others := [k for k in causes if k != cause]) and regression(others)[1] <= allowed:
             causes = others
     factors, spread = regression(causes)
-    if len(causes) <= MOST_TERMS and spread < NEARLY:
-        rests, slack = rows[:, number] - rows[:, causes] @ factors, SUM_TOLERANCE * units[number]
-        yield LinearRule(number, causes, factors, np.nanmin(rests) - slack, np.nanmax(rests) + slack)
+    rests, slack = rows[:, number] - rows[:, causes] @ factors, SUM_TOLERANCE * units[number]
+    low, high = float(np.nanmin(rests)), float(np.nanmax(rests))
+    if (
+        len(causes) <= MOST_TERMS
+        and spread < NEARLY
+        and high - low <= WIDEST * spread * units[number] + slack
+    ):
+        yield LinearRule(number, causes, factors, low - slack, high + slack)
