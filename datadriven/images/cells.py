@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from datadriven.images.problem import VARIANCE
 
-STEPS, EXACT_STEPS, SAMPLE_ROWS = 60, 15, 15_000
+STEPS, EXACT_STEPS, SAMPLE_ROWS = 200, 50, 15_000
 # The weight of the entropy term falls from the first value to the second.
 FIRST_TEMPERATURE, TEMPERATURE = 3.0, 0.7
 # At this multiplier the classes are fully mixed, and a larger one would only lose precision.
