@@ -184,7 +184,7 @@ def test_bad_input_to_a_privatizer(genki_file):
     privatizer, (x, c, _) = as_privatizer("barycentre", learn("barycentre", data, 1.0, 0)), data.test
     for images, labels, message in [
         (x * 255, c, "about 0 to 1"),
-        (x[0], c, "of shape"),
+        (x[0], c, "must have shape"),
         (x, c + 1, "0 or 1"),
     ]:
         with pytest.raises(ValueError, match=message):
