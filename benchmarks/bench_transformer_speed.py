@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,10 @@ import pandas as pd
 
 import gaussleak as gl
 from benchmarks.bench_commands import measure
-from benchmarks.timing import Reading, duration
+from benchmarks.timing import Reading, best_time, duration
 
 MILLION = 1_000_000
-
-
-def processor_time(call: Callable[[], object]) -> float:
-    """The least processor time of a call, repeated for about a second."""
-    times: list[float] = []
-    while sum(times) < 1:
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
+processor_time = partial(best_time, clock=time.process_time)
 
 
 def run(data: Path | None) -> Iterator[Reading]:

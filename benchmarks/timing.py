@@ -5,13 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 
-def best_time(call: Callable[[], object], *, seconds: float = 1.0) -> float:
-    """The shortest wall time of a call, repeated for about `seconds`. A slower call runs once."""
+def best_time(
+    call: Callable[[], object], *, seconds: float = 1.0, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """The shortest time of a call on the `clock`, repeated for about `seconds`. A slower call runs once."""
     times: list[float] = []
     while sum(times) < seconds:
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
