@@ -247,6 +247,12 @@ def test_row_names_are_a_first_column(read, content):
         "pay,sex\n9100,5,f\n7200,5,m\n",
         "patient,sex\nP1,f,7\nP2,m,7\n",
         "h,sex\n1.5,f,7\n1.6,m,8\n",
+        # Quoted values are not taken for R's row names either.
+        '"patient","x"\n"P1",30,"f"\n"P2",41,"m"\n',
+        '"id","age"\n"1",30,"f"\n"2",41,"m"\n',
+        '"id","x"\n"1","30","7"\n"2","41","8"\n',
+        '"town","age"\n"Leeds",30,"f"\n"York",41,"m"\n',
+        'town,x\n"P1",30,"f"\n"P2",41,"m"\n',
     ],
 )
 def test_a_missing_last_name_does_not_shift_the_others(read, content):
@@ -374,21 +380,6 @@ def test_codes_with_a_point_keep_their_zeros(read):
     with pytest.raises(ValueError, match=r"codes, or decimals.*--text.*--decimal"):
         read(same_width)
     assert (read(same_width, text="a").a[0], read(same_width, decimal=".").a[0]) == ("038.9", 38.9)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        '"patient","x"\n"P1",30,"f"\n"P2",41,"m"\n',
-        '"id","age"\n"1",30,"f"\n"2",41,"m"\n',
-        '"id","x"\n"1","30","7"\n"2","41","8"\n',
-        '"town","age"\n"Leeds",30,"f"\n"York",41,"m"\n',
-        'town,x\n"P1",30,"f"\n"P2",41,"m"\n',
-    ],
-)
-def test_a_missing_last_name_above_quoted_values_is_not_taken_for_row_names(read, content):
-    with pytest.raises(ValueError, match="those above it name too few"):
-        read(content)
 
 
 def test_quoted_row_names_may_be_codes(read):
