@@ -72,7 +72,7 @@ class GroupSearch:
         groups, decoded = group_and_decode(self._decoder, *layout, self.advance, self.rng)
         if self._durations.origins:
             relative = self._durations.relative
-            repair(relative.rounded(decoded), groups, relative, Copies(relative, self.rows.people), self.rng)
+            repair(relative.rounded(decoded), groups, relative, self._relative_copies, self.rng)
             decoded = self._durations.times(decoded, self.rng)
         repair(self.columns.rounded(decoded), groups, self.columns, self.copies, self.rng)
         return Draft(groups, decoded)
@@ -125,6 +125,10 @@ class GroupSearch:
     @cached_property
     def _durations(self) -> Durations:
         return Durations.of(self.columns, self.rows.people, self.group_size, self.rng)
+
+    @cached_property
+    def _relative_copies(self) -> Copies:
+        return Copies(self._durations.relative, self.rows.people)
 
     @cached_property
     def _decoder(self) -> Decoder:
